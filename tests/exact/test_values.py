@@ -55,6 +55,17 @@ def test_several_recurrent_classes_are_weighted_by_the_chance_of_entering_them()
     assert exact.state_values(fork(), ONLY_ACTION, None).tolist() == pytest.approx([-7, 0, 0])
 
 
+def test_shares_stay_exact_when_states_are_almost_never_left():
+    stay_or_move = [np.eye(4)[[state, (state + 1) % 4]] for state in range(4)]
+    mdp = exact.FiniteMDP(stay_or_move, np.zeros((4, 2)), [1, 0, 0, 0])
+    policy = [[1, 1e-40 / stay] for stay in (1, 2, 3, 4)]
+    assert exact.stationary_distribution(mdp, policy).tolist() == pytest.approx(
+        [0.1, 0.2, 0.3, 0.4]
+    )
+    with pytest.raises(ValueError, match="so rarely"):
+        exact.stationary_distribution(mdp, [[1, 1e-320]] * 4)
+
+
 def test_theorems_that_need_one_recurrent_class_refuse_several_by_name():
     for function in (exact.policy_gradient, exact.natural_gradient):
         with pytest.raises(ValueError, match=r"several recurrent classes \(states 1 and 2"):

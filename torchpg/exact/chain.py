@@ -1,10 +1,11 @@
-"""The Markov chain that a policy makes of an MDP, and the linear systems that solve it."""
+"""The Markov chain that a policy makes of an MDP, with its values and its long run."""
 
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from torchpg.exact.linear import finite, solve, sum_until_exit
 from torchpg.exact.mdp import FiniteMDP
 
 
@@ -53,18 +54,17 @@ class Chain:
     def limit(self) -> Tensor:
         """P*, whose row s is the long-run share of time in each state, starting from s.
 
-        It is solved for, since the powers of a periodic P have no limit.
+        The powers of a periodic P have no limit, so this takes one anchor in each recurrent
+        class and counts the visits to each state between two returns to it.
         """
-        inside, outside = self.recurrent, ~self.recurrent
-        same_class = self.reaches[inside][:, inside].double()
-        # Adding the blocks of ones makes the system regular, and each class's shares sum to 1.
-        system = _identity_minus(self.transitions[inside][:, inside]) + same_class
-        shares = solve(system.T, torch.ones_like(system[0])).clamp(min=0)
-        within = (same_class * shares) @ torch.eye(len(inside), dtype=torch.float64)[inside]
-        leaving = self.transitions[outside]
-        entering = solve(_identity_minus(leaving[:, outside]), leaving[:, inside])
-        order = torch.cat([inside.nonzero(), outside.nonzero()]).squeeze(1).argsort()
-        return torch.cat([within, entering @ within])[order]
+        anchors = self.recurrent & ~self.reaches.tril(-1).any(1)
+        identity = torch.eye(len(anchors), dtype=torch.float64)
+        at_anchors, at_others = identity[anchors], identity[~anchors]
+        leaving, onward = self.transitions[anchors], self.transitions[~anchors]
+        until_anchor = sum_until_exit(onward[:, ~anchors], onward[:, anchors].sum(1), at_others)
+        cycles = at_anchors + leaving[:, ~anchors] @ until_anchor
+        entering = at_anchors.T + at_others.T @ (until_anchor @ self.transitions[:, anchors])
+        return finite(entering @ (cycles / cycles.sum(1, keepdim=True)))
 
     @cached_property
     def gains(self) -> Tensor:
@@ -136,17 +136,6 @@ def check_objective(mdp: FiniteMDP, gamma: float | None) -> None:
             "gamma=1 sums an episode's rewards, but this MDP never terminates. Set gamma below 1, "
             "or to None for the average reward."
         )
-
-
-def solve(matrix: Tensor, target: Tensor) -> Tensor:
-    """matrix⁻¹·target, for a matrix that is regular but for rounding."""
-    solution, failed = torch.linalg.solve_ex(matrix, target)
-    if failed or not solution.isfinite().all():
-        raise ValueError(
-            "This policy leaves some states so rarely that float64 cannot tell it from never, "
-            "so its equations are singular. Set gamma below 1, or round its probabilities."
-        )
-    return solution
 
 
 def _identity_minus(matrix: Tensor) -> Tensor:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from torchpg.exact.arrays import Array, as_array
-from torchpg.exact.chain import Chain, solve
+from torchpg.exact.chain import Chain
+from torchpg.exact.linear import solve
 from torchpg.exact.mdp import FiniteMDP
 from torchpg.exact.policy import Policy, policy_table
 from torchpg.exact.values import stationary_distribution
@@ -60,7 +61,7 @@ def value_error(
     table = policy_table(mdp, policy, inputs=inputs)
     estimate = as_array("values", values, states=mdp.num_states)
     errors = estimate - Chain(mdp, table, gamma).state_values
-    shares = stationary_distribution(mdp, table).clamp(min=0)
+    shares = stationary_distribution(mdp, table)
     if gamma is None:
         errors = errors - shares @ errors
     return (shares @ errors.square()).sqrt()
