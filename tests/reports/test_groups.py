@@ -96,3 +96,9 @@ def test_a_row_cut_off_by_a_kill_is_ignored_but_damage_is_named(make_run):
         file.write("\n")
     with pytest.raises(ValueError, match=r"metrics\.csv is damaged"):
         read_runs(run)[0].seeds[0].windows["reward_per_step"]
+
+
+def test_a_seed_that_finished_before_the_summary_was_rewritten_is_finished(make_run):
+    run = make_run("a", [1.0, 2.0], stops={0: (1000, "interrupted"), 1: (300, "interrupted")})
+    (run / "seed_0/result.json").write_text('{"status": "finished", "steps": 1000}')
+    assert [seed.status for seed in read_runs(run)[0].seeds] == ["finished", "interrupted"]

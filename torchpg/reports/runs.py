@@ -42,7 +42,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Seed:
-    """One seed of a run. `recorded` is its entry in summary.json, if it has one."""
+    """One seed of a run. `recorded` is the result that training wrote for it, if any."""
 
     number: int
     windows: Log
@@ -55,7 +55,7 @@ class Seed:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """The entry in summary.json, unless the seed was resumed after that was written."""
+        """The recorded result, unless the seed was resumed after that was written."""
         steps = self.recorded.get("steps")
         return {} if steps is not None and self.steps > steps else self.recorded
 
@@ -122,21 +122,28 @@ def _read_seeds(folder: Path, config: dict[str, Any]) -> list[Seed]:
         *(int(suffix) for suffix in suffixes if suffix.isdecimal()),
         *recorded,
     }
-    return [
-        Seed(
-            number,
-            Log(folder / f"seed_{number}" / "metrics.csv"),
-            Log(folder / f"seed_{number}" / "episodes.csv"),
-            recorded.get(number, {}),
-        )
-        for number in sorted(numbers)
-    ]
+    return [_read_seed(folder, number, recorded.get(number, {})) for number in sorted(numbers)]
+
+
+def _read_seed(run: Path, number: int, recorded: dict[str, Any]) -> Seed:
+    folder = run / f"seed_{number}"
+    # A seed writes its own result at once, but the summary waits for the last seed.
+    own = _read_json(folder / "result.json")
+    latest = max(recorded, own, key=lambda result: result.get("steps") or 0)
+    return Seed(number, Log(folder / "metrics.csv"), Log(folder / "episodes.csv"), latest)
 
 
 def _read_summary(path: Path) -> dict[int, dict[str, Any]]:
+    summary = _read_json(path)
+    entries = {entry["seed"]: entry for entry in summary.get("seeds", [])}
+    for entry in entries.values():
+        if entry.get("status") == "finished":
+            entry.setdefault("steps", summary.get("steps"))
+    return entries
+
+
+def _read_json(path: Path) -> dict[str, Any]:
     try:
-        summary = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
         return {}
-    budget = {"steps": summary.get("steps")}
-    return {entry["seed"]: budget | entry for entry in summary.get("seeds", [])}

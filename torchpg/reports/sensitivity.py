@@ -101,12 +101,12 @@ def _draw_task(
         beside = offset_copy(axes.transData, axes.get_figure(root=True), shift, units="points")
         style: dict[str, Any] = {"color": colour, "marker": "o", "markersize": 4, "linewidth": 1.2}
         axes.errorbar(x, mean, margin, linestyle=line, label=label, transform=beside, **style)
-        hollow = style | {"linestyle": "", "markerfacecolor": "white", "zorder": 3}
+        style.update(linestyle="", markerfacecolor="white", zorder=3)
         partial = np.array([not _finished(group) for group in groups])
-        axes.plot(x[partial], mean[partial], transform=beside, **hollow)
+        axes.plot(x[partial], mean[partial], transform=beside, **style)
         if (unscored := x[partial & np.isnan(mean)]).size:
             on_axis = axes.get_xaxis_transform()
-            axes.plot(unscored, 0 * unscored, transform=on_axis, clip_on=False, **hollow)
+            axes.plot(unscored, 0 * unscored, transform=on_axis, clip_on=False, **style)
     panels.name_axes(axes, sweep.key, f"Final {metric.replace('_', ' ')}")
 
 

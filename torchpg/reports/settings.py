@@ -14,7 +14,7 @@ TASK = ("env", "env_kwargs", "wrappers", "continuing", "termination_reward", "ma
 # These change nothing that is learned, and neither do keys such as `checkpoint_seconds`.
 BOOKKEEPING = (
     *("seed", "num_seeds", "workers", "out", "resume", "compile", "hydra"),
-    *("checkpoint", "log", "logging", "progress", "tensorboard"),
+    *("checkpoint", "log", "logging", "evaluation"),
 )
 MAIN_CHOICES = ("algo", "critic", "model", "optimizer")
 
