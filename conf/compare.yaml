@@ -1,0 +1,8 @@
+defaults:
+  - compare_schema
+  - common
+  - _self_
+
+hydra:
+  job:
+    name: compare

@@ -1,0 +1,8 @@
+defaults:
+  - evaluate_schema
+  - common
+  - _self_
+
+hydra:
+  job:
+    name: evaluate

@@ -1,0 +1,8 @@
+defaults:
+  - export_schema
+  - common
+  - _self_
+
+hydra:
+  job:
+    name: export

@@ -1,0 +1,1 @@
+"""The command line: Hydra's schema, and the train, evaluate, compare and export programs."""
