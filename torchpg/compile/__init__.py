@@ -1,0 +1,5 @@
+"""From a pure function of tensors to one native call: trace, build, cache and check."""
+
+from torchpg.compile.kernel import Kernel, build, flushing_denormals
+
+__all__ = ["Kernel", "build", "flushing_denormals"]

@@ -1,0 +1,1 @@
+"""The learning rule, as pure functions of tensors. `learner.py` is the place to start reading."""
