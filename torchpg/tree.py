@@ -56,11 +56,12 @@ def overwrite(state: Any, new_state: Any) -> None:
     targets = leaves(state)
     changed = {path: new for path, new in leaves(new_state).items() if new is not targets[path]}
     overwritten = {targets[path].untyped_storage().data_ptr() for path in changed}
-    for path, new in changed.items():
-        # A new value that is a view of other state must be read before that state changes.
-        if isinstance(new, Tensor) and new.untyped_storage().data_ptr() in overwritten:
-            changed[path] = new.clone()
-    for path, new in changed.items():
+
+    def detached(new: Tensor) -> Tensor:
+        # A view of other state must be read before that state changes.
+        return new.clone() if new.untyped_storage().data_ptr() in overwritten else new
+
+    for path, new in tree_map(detached, changed).items():
         if isinstance(new, Rows):
             targets[path].index_put_((new.indices,), new.values, accumulate=True)
         else:

@@ -21,12 +21,9 @@ def root() -> Path:
 @cache
 def _machine() -> str:
     """What native code depends on. A cluster shares one home folder among different CPUs."""
-    lowering = [
-        Path(__file__).with_name(name).read_bytes() for name in ("lowering.py", "inductor.py")
-    ]
     cpu = {k: v for k, v in torch.cpu.get_capabilities().items() if isinstance(v, bool | str)}
     versions = torch.__version__, sys.implementation.cache_tag, platform.libc_ver()
-    return repr((versions, sorted(cpu.items()), lowering))
+    return repr((versions, sorted(cpu.items())))
 
 
 def entry(kind: str, content: str) -> Path:

@@ -26,7 +26,7 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule
 
-from torchpg.compile import lowering
+from torchpg.compile import fusion, lowering
 
 OPTIONS = {
     "cpp.threads": 1,
@@ -40,6 +40,11 @@ OPTIONS = {
     "alignment_asserts": False,
     "pattern_matcher": False,
     "layout_optimization": False,
+    # `fusion.plan_stores` decides what is stored. Inductor's own rules split the update in two.
+    "realize_reads_threshold": 64,
+    "realize_acc_reads_threshold": 64,
+    "realize_opcount_threshold": 400,
+    "cpp.enable_loop_tail_vec": False,
 }
 FLAGS = ("-O2", "-fpeel-loops", "-fno-math-errno")
 PREFIX_HEADER = "torch/csrc/inductor/cpp_prefix.h"
@@ -77,7 +82,7 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
         graph.graph = fx_graph_cse(graph.graph)
         return compile_fx_inner(graph, *args, **kwargs)
 
-    options = OPTIONS | {"post_grad_custom_post_pass": lowering.store_broadcast_operands}
+    options = OPTIONS | {"post_grad_custom_post_pass": fusion.plan_stores}
     decompositions = select_decomp_table() | lowering.DECOMPOSITIONS
     inputs = [tensor.detach() for tensor in tensors]
     with (

@@ -1,5 +1,6 @@
 """A pure step function as a call that overwrites its state, as fast as this machine allows."""
 
+import inspect
 import shutil
 import threading
 import warnings
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchpg.compile import cache, inductor
+from torchpg.compile import cache, fusion, inductor, lowering
 from torchpg.compile.check import Probe, mismatch
 from torchpg.compile.trace import Graph, NotTraceableError, trace
 from torchpg.tree import leaves, overwrite, tree_map
@@ -92,11 +93,13 @@ class Kernel:
                 raise FileNotFoundError("no C++ compiler was found (install g++, or set CXX)")
             source = inductor.generate(graph.module, tensors, folder / "scratch")
             shutil.rmtree(folder / "scratch", ignore_errors=True)
-            stamp = f"{compiler} {Path(compiler).stat().st_mtime}"
+            stamp = f"{compiler} {Path(compiler).stat().st_mtime} {inductor.FLAGS}"
             headers = cache.ensure(cache.entry("headers", stamp), inductor.precompile_header)
             inductor.build(source, folder, headers)
 
-        return load(cache.ensure(cache.entry("kernel", f"{graph.module.code}{signature}"), fill))
+        method = [inspect.getsource(module) for module in (lowering, fusion, inductor)]
+        content = repr((graph.module.code, signature, method))
+        return load(cache.ensure(cache.entry("kernel", content), fill))
 
 
 def _replay(graph: Graph) -> Bind:

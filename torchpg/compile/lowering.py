@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 
 aten = torch.ops.aten
 SMALL = 2**19  # Multiplications in a matrix product, above which a library call wins.
-BLOCK = 8
+BLOCK = 16
 
 
 def stored(x: Tensor) -> Tensor:
@@ -29,11 +29,14 @@ def matmul(a: Tensor, b: Tensor) -> Any:
     if min(rows, columns) > 1 and a.numel() * columns > SMALL:
         return NotImplemented
     products = a[..., None] * b[..., None, :, :]
-    if columns > 1 and b.stride(-1) == 1 and inner > 2 * BLOCK and inner % BLOCK == 0:
-        # Down a column, each addition would wait for the last. Add rows a block at a time.
-        parts = products.unflatten(-2, (-1, BLOCK)).unbind(-2)
-        products = sum(parts[1:], parts[0])
-    return products.sum(-2)
+    if rows > 1 or columns == 1 or b.stride(-1) != 1 or inner < 2 * BLOCK:
+        return products.sum(-2)
+    # Down a column, each addition would wait for the last, and each load would miss the cache.
+    # So go along the rows, a block of them at a time.
+    whole = inner - inner % BLOCK
+    first, *rest = products[..., :whole, :].unflatten(-2, (-1, BLOCK)).unbind(-2)
+    total = stored(sum(rest, first)).sum(-2)
+    return total if whole == inner else total + products[..., whole:, :].sum(-2)
 
 
 def addmm(bias: Tensor, a: Tensor, b: Tensor, *, beta: float = 1, alpha: float = 1) -> Any:
@@ -120,50 +123,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.dot.default: lambda a, b: (a * b).sum(),
     aten.native_layer_norm.default: layer_norm,
     aten.clamp.Tensor: clamp,
+    aten.take.default: lambda x, index: x.reshape(-1)[index.reshape(-1)].reshape(index.shape),
     aten.convolution.default: convolution,
     aten.convolution_backward.default: convolution_backward,
 }
-
-
-def store_broadcast_operands(graph: torch.fx.Graph) -> None:
-    """Store what is broadcast, in its user's dtype, or it is recomputed for every row or element."""
-    done: dict[tuple[torch.fx.Node, torch.dtype], torch.fx.Node] = {}
-
-    def emit(operator: Any, operand: torch.fx.Node, *args: Any) -> torch.fx.Node:
-        with graph.inserting_after(operand if operand.op != "placeholder" else first.prev):
-            node = graph.call_function(operator, (operand, *args))
-        node.meta["val"] = operator(operand.meta["val"], *args)
-        return node
-
-    def store(operand: torch.fx.Node, dtype: torch.dtype) -> torch.fx.Node:
-        if (operand, dtype) not in done:
-            node = operand
-            if operand.meta["val"].dtype != dtype:
-                node = emit(torch.ops.prims.convert_element_type.default, node, dtype)
-            if not _is_input(node):
-                value = node.meta["val"]
-                node = emit(aten.as_strided.default, node, list(value.shape), list(value.stride()))
-            done[operand, dtype] = node
-        return done[operand, dtype]
-
-    first = next(node for node in graph.nodes if node.op != "placeholder")
-    for node in list(graph.nodes):
-        result = node.meta.get("val")
-        pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
-        if not pointwise or not isinstance(result, Tensor) or result.numel() < 16:
-            continue
-        for operand in node.all_input_nodes:
-            value = operand.meta["val"]
-            is_literal = operand.op != "placeholder" and not operand.all_input_nodes
-            if 4 * value.numel() <= result.numel() and not is_literal:
-                real = value.is_floating_point() and result.is_floating_point()
-                node.replace_input_with(
-                    operand, store(operand, result.dtype if real else value.dtype)
-                )
-
-
-def _is_input(node: Any) -> bool:
-    """Whether `node` is an input of the graph, or a view of one."""
-    while getattr(node.target, "is_view", False):
-        node = node.args[0]
-    return node.op == "placeholder"

@@ -75,7 +75,7 @@ class TensorEnv(gym.Env):
         if noise is None or seed is not None:
             noise = self.np_random.random(self.task.noise_size)
         self.state = self.task.reset(torch.from_numpy(noise))
-        return self._observation(), {}
+        return self.observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         chosen = self._action(action)
@@ -84,7 +84,7 @@ class TensorEnv(gym.Env):
             self.state, chosen, torch.from_numpy(noise[0])
         )
         self.spare = noise[1]
-        return self._observation(), float(reward), bool(terminated), False, {}
+        return self.observation(), float(reward), bool(terminated), False, {}
 
     def _action(self, action: Any) -> Tensor:
         space = self.action_space
@@ -100,7 +100,7 @@ class TensorEnv(gym.Env):
                 return torch.scalar_tensor(index, dtype=torch.int64)
         raise ValueError(f"The action {action!r} does not fit {space}. Pass a member of it.")
 
-    def _observation(self) -> Any:
+    def observation(self) -> Any:
         observation, space = self.task.observe(self.state), self.observation_space
         if isinstance(space, Box):
             return observation.numpy().astype(space.dtype).reshape(space.shape)

@@ -1,7 +1,6 @@
 """The greedy policy as one self-contained module, for export."""
 
 import copy
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +9,8 @@ from torch import Tensor, nn
 
 from torchpg.learning.learner import Learner
 from torchpg.learning.normalizers import Moments
+from torchpg.runtime.ports import dtype_of
 from torchpg.tree import clone
-
-
-def _torch_dtype(space: Any) -> torch.dtype:
-    return torch.from_numpy(np.zeros(1, space.dtype)).dtype
 
 
 class GreedyPolicy(nn.Module):
@@ -26,7 +22,7 @@ class GreedyPolicy(nn.Module):
         super().__init__()
         self.learner = copy.deepcopy(learner)
         self.flatten, self.policy = self.learner.flatten, self.learner.policy.requires_grad_(False)
-        self.shape, self.dtype, self.masked = (1, *(space.shape or ())), _torch_dtype(space), masked
+        self.shape, self.dtype, self.masked = (1, *(space.shape or ())), dtype_of(space), masked
         self.normalizes = moments is not None
         for name, tensor in (clone(moments)._asdict() if moments else {}).items():
             self.register_buffer(name, tensor)
@@ -34,7 +30,7 @@ class GreedyPolicy(nn.Module):
     def example_inputs(self) -> tuple[Tensor, ...]:
         packed = self.flatten.random(np.random.default_rng(0))
         arrays = [
-            packed[leaf.slots].reshape(1, *leaf.space.shape).to(_torch_dtype(leaf.space), copy=True)
+            packed[leaf.slots].reshape(1, *leaf.space.shape).to(dtype_of(leaf.space), copy=True)
             for leaf in self.flatten.leaves
         ]
         return (*arrays, *[torch.ones(1, self.policy.mask_size, dtype=torch.bool)] * self.masked)

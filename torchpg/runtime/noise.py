@@ -42,3 +42,10 @@ class Noise:
             self.seek(self.used)
         self._cursor[0] = self._next
         self._next += 1
+
+    def take_rows(self, most: int) -> slice:
+        """Take up to `most` rows at once, for a kernel that moves its own cursor over them."""
+        self.take()
+        rows = slice(self._next - 1, min(self._next - 1 + most, self.rows))
+        self._next = rows.stop
+        return rows

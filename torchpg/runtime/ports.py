@@ -23,6 +23,10 @@ def cells(tensor: Tensor) -> Any:
     return memoryview(tensor.numpy().reshape(-1))
 
 
+def dtype_of(space: Space) -> torch.dtype:
+    return torch.from_numpy(np.zeros(1, space.dtype)).dtype
+
+
 def _numbers(value: Any, what: str) -> np.ndarray:
     try:
         array = np.asarray(value.detach() if isinstance(value, Tensor) else value)
