@@ -1,4 +1,5 @@
 import io
+import logging
 import subprocess
 import sys
 
@@ -64,6 +65,13 @@ def test_seeds_with_different_windows_all_count_at_every_point(make_run):
     np.testing.assert_allclose(line.get_ydata(), 1 + STEPS / 1000)
 
 
+def test_a_seed_in_the_middle_of_its_last_episode_counts_to_the_end(make_run):
+    run = make_run("a", [1.0, 3.0])
+    (run / "seed_1/episodes.csv").write_text("episode,step,return,length\n1,50,7,50\n")
+    (line,) = compare(run).axes[0].lines
+    assert line.get_xydata()[-1] == pytest.approx([1000, (100 + 7) / 2])
+
+
 def test_a_failed_seed_counts_until_it_fails_and_is_marked(make_run):
     run = make_run("a", [1.0, 3.0, 11.0], stops={2: (400, "failed")})
     figure = compare(run, metric="reward_per_step")
@@ -97,10 +105,12 @@ def test_user_text_is_not_read_as_mathematics_or_hidden(make_run):
     assert legend(figure) == [r"_cost $\nope$ (1 seed)"]
 
 
-def test_matplotlib_is_left_as_it_was(make_run, tmp_path):
+def test_a_report_logs_nothing_and_leaves_matplotlib_as_it_was(make_run, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
     before = mpl.rcParams.copy()
     write_report(make_run("a"), tmp_path / "report")
     assert dict.items(mpl.rcParams) == dict.items(before)
+    assert not [record for record in caplog.records if record.name.startswith("fontTools")]
 
 
 def test_importing_reports_loads_no_pyplot_hydra_or_tensorboard():

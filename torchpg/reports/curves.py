@@ -11,7 +11,14 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.typing import ColorType
 
 from torchpg.reports import panels
-from torchpg.reports.estimates import Curve, choose_metric, final_score, learning_curve, position
+from torchpg.reports.estimates import (
+    Curve,
+    choose_metric,
+    count_bins,
+    final_score,
+    last_position,
+    learning_curve,
+)
 from torchpg.reports.groups import Group, Task
 
 HIGHLIGHTED = 7
@@ -54,17 +61,17 @@ def _best_labels(tasks: Sequence[Task], metric: str | None) -> list[str]:
 
 def _draw_task(axes: Axes, task: Task, metric: str, x: str, colours: dict[str, ColorType]) -> bool:
     """Returns whether some curve goes on after one of its seeds has stopped."""
-    curves = []
+    curves, bins = [], count_bins(task, metric)
     for group in task.groups:
         colour = colours.get(group.label)
-        if curve := learning_curve(group, metric, x):
+        if curve := learning_curve(group, metric, x, bins):
             _draw_curve(axes, curve, group.label, colour)
             curves.append(curve)
         _mark_failures(axes, group, x, colour or panels.GREY)
     if not curves:
         panels.say_empty(axes, f"no {metric} logged")
     panels.name_axes(axes, f"{x.capitalize()}s", panels.in_words(metric))
-    axes.set_xlim(0, max(1, axes.dataLim.x1 * 1.02))
+    axes.set_xlim(0, 1.02 * max(1, *(last_position(seed, x) for seed in task.seeds)))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     return any(curve.whole < len(curve.x) for curve in curves)
@@ -85,6 +92,6 @@ def _draw_curve(axes: Axes, curve: Curve, label: str, colour: ColorType | None) 
 
 def _mark_failures(axes: Axes, group: Group, x: str, colour: ColorType) -> None:
     failed = [seed for seed in group.seeds if seed.status == "failed"]
-    if places := [position(seed, np.array([seed.steps]), x)[0] for seed in failed]:
+    if places := [last_position(seed, x) for seed in failed]:
         floor, on_axis = np.zeros(len(places)), axes.get_xaxis_transform()
         axes.plot(places, floor, "x", color=colour, transform=on_axis, clip_on=False, zorder=3)

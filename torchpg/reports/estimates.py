@@ -12,7 +12,7 @@ from torchpg.reports.groups import Group, Task
 from torchpg.reports.runs import Seed
 
 AXES = ("step", "episode")
-BINS = 100
+FEWEST_BINS, MOST_BINS, EPISODES_A_BIN = 20, 100, 10
 EPISODE_COLUMNS = {"return": "return", "episode_length": "length"}
 
 
@@ -84,7 +84,11 @@ def check_request(tasks: Sequence[Task], metric: str | None, x: str) -> None:
     raise ValueError(f"{problem} They logged: {', '.join(logged) or 'nothing yet'}.")
 
 
-def position(seed: Seed, steps: np.ndarray, x: str) -> np.ndarray:
+def last_position(seed: Seed, x: str) -> int:
+    return int(_position(seed, np.array(seed.steps), x))
+
+
+def _position(seed: Seed, steps: np.ndarray, x: str) -> np.ndarray:
     """Where a seed's `steps` lie on the axis `x`."""
     return steps if x == "step" else np.searchsorted(seed.episodes["step"], steps, side="right")
 
@@ -98,35 +102,45 @@ def _samples(seed: Seed, metric: str, x: str) -> Samples:
         steps, value = seed.windows["step"], seed.windows[metric]
         weight = np.diff(steps, prepend=0)
     kept = np.isfinite(value) & (weight > 0)
-    return Samples(position(seed, steps[kept], x), value[kept], weight[kept])
+    return Samples(_position(seed, steps[kept], x), value[kept], weight[kept])
 
 
 def _by_episode(seed: Seed, metric: str) -> bool:
     return metric in EPISODE_COLUMNS and len(seed.episodes) > 0
 
 
-def learning_curve(group: Group, metric: str, x: str) -> Curve | None:
+def count_bins(task: Task, metric: str) -> int:
+    """The same for all of a task's curves. Single episodes are too noisy to draw."""
+    if metric not in EPISODE_COLUMNS:
+        return MOST_BINS
+    episodes = np.median([len(_samples(seed, metric, "step").x) for seed in task.seeds])
+    return int(np.clip(episodes // EPISODES_A_BIN, FEWEST_BINS, MOST_BINS))
+
+
+def learning_curve(group: Group, metric: str, x: str, bins: int) -> Curve | None:
     """Each seed is averaged within equal bins of x first, so that every seed weighs the same."""
-    logged = [each for seed in group.seeds if len((each := _samples(seed, metric, x)).x)]
+    logged = [(seed, each) for seed in group.seeds if len((each := _samples(seed, metric, x)).x)]
     if not logged:
         return None
-    edges = np.linspace(0, max(samples.x[-1] for samples in logged), BINS + 1)[1:]
-    places, values = np.stack([_bin(samples, edges) for samples in logged], axis=1)
+    edges = np.linspace(0, max(samples.x[-1] for _, samples in logged), bins + 1)[1:]
+    places, values = np.stack([_bin(samples, edges) for _, samples in logged], axis=1)
     used = np.isfinite(values).any(axis=0)
     grid, values = estimate(places[:, used]).mean, values[:, used]
-    for row in values:
+    stops = [last_position(seed, x) for seed, _ in logged]
+    for row, stop in zip(values, stops, strict=True):
         known = np.isfinite(row)
-        row[:] = np.interp(grid, grid[known], row[known], left=np.nan, right=np.nan)
-    stops = [position(seed, np.array([seed.steps]), x)[0] for seed in group.seeds if seed.steps]
+        # A seed in the middle of an episode is still there, with its latest value.
+        gaps = ~known & (grid <= stop)
+        row[gaps] = np.interp(grid[gaps], grid[known], row[known], left=np.nan)
     return Curve(grid, estimate(values), int(np.searchsorted(grid, min(stops), side="right")))
 
 
 def _bin(samples: Samples, edges: np.ndarray) -> np.ndarray:
     """The mean x and the mean value in each bin; NaN in an empty one."""
-    bins = np.searchsorted(edges, samples.x)
-    sums = [np.bincount(bins, samples.weight * each, BINS) for each in (samples.x, samples.value)]
+    bins, size = np.searchsorted(edges, samples.x), len(edges)
+    sums = [np.bincount(bins, samples.weight * each, size) for each in (samples.x, samples.value)]
     with np.errstate(invalid="ignore"):
-        return np.array(sums) / np.bincount(bins, samples.weight, BINS)
+        return np.array(sums) / np.bincount(bins, samples.weight, size)
 
 
 def final_score(group: Group, metric: str) -> Estimate:

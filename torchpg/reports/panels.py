@@ -5,6 +5,7 @@ User text is drawn with `parse_math=False`, or a `$` in it would start a formula
 """
 
 import io
+import logging
 import math
 import textwrap
 from collections import Counter
@@ -122,7 +123,14 @@ def add_legend(figure: Figure, entries: Sequence[Line2D]) -> None:
 
 def save(figure: Figure, folder: Path, name: str) -> list[Path]:
     paths = [folder / f"{name}.png", folder / f"{name}.pdf"]
-    with mpl.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
-        for path in paths:
-            figure.savefig(path, dpi=200)
+    # Embedding a font logs a hundred lines at INFO, a level that the command line shows.
+    fonts = logging.getLogger("fontTools")
+    level = fonts.level
+    fonts.setLevel(logging.WARNING)
+    try:
+        with mpl.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
+            for path in paths:
+                figure.savefig(path, dpi=200)
+    finally:
+        fonts.setLevel(level)
     return paths
