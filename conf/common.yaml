@@ -5,6 +5,15 @@ defaults:
 
 hydra:
   output_subdir: null
+  # Hydra's own progress lines stay, and other libraries speak only to warn.
+  hydra_logging:
+    root:
+      level: WARNING
+    loggers:
+      hydra:
+        level: INFO
+      hydra_plugins:
+        level: INFO
   run:
     dir: .
   help:

@@ -12,6 +12,8 @@ from typing import Any
 from unittest.mock import patch
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from torchpg.cli import arguments, schema
@@ -84,8 +86,8 @@ def _job(command: str, config: DictConfig) -> Any:
         try:
             return COMMANDS[command](OmegaConf.to_container(config, resolve=True))
         except ValueError as error:
-            hydra_config = hydra.core.hydra_config.HydraConfig.get()
-            if hydra_config.mode != hydra.types.RunMode.MULTIRUN:
+            hydra_config = HydraConfig.get()
+            if hydra_config.mode != RunMode.MULTIRUN:
                 raise
             # Hydra shows only a sweep's first error, and only once every job is done.
             print(f"{hydra_config.sweep.subdir}: {error}", file=sys.stderr, flush=True)

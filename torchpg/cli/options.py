@@ -19,6 +19,7 @@ _FEATURES: dict[str, Any] = {
     "tiles": torchpg.Tiles,
     "fourier": torchpg.Fourier,
     "rbf": torchpg.RBF,
+    "polynomial": torchpg.Polynomial,
 }
 GROUPS: dict[str, dict[str, Any]] = {
     "algo": {

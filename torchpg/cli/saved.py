@@ -104,7 +104,7 @@ def _load(path: Path, config: Config) -> torchpg.Agent:
         for group in ("policy", "critic", "model", "optimizer")
         if any(key.endswith("_target_") for key in folder.flatten(config[group] or {}))
     }
-    return torchpg.load(path, compile=False, **own)
+    return torchpg.load(path, compile=config["compile"], **own)
 
 
 def _place(given: Config, path: Path, count: int) -> Path:

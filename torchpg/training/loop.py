@@ -11,13 +11,14 @@ import gymnasium as gym
 
 from torchpg.agent import Agent
 from torchpg.checkpoint import CheckpointError, read
+from torchpg.rollout import Rollout
 from torchpg.training.callbacks import Callback
 from torchpg.training.environment import is_continuing
 from torchpg.training.evaluation import PeriodicEvaluation
 from torchpg.training.logbook import Logbook
 from torchpg.training.schedules import SCHEDULE_EVERY, Schedule
 from torchpg.training.signals import HeldSignals
-from torchpg.training.stream import StepError, Stream
+from torchpg.training.stream import KernelStream, StepError, Stream
 from torchpg.training.tally import Row, Tally, next_multiple, window_end
 from torchpg.training.truth import Truth
 
@@ -81,8 +82,16 @@ class Trainer:
                 usable = ", ".join(key for key, value in self.initial.items() if value)
                 raise ValueError(f"This agent has no {name} to schedule. It has {usable}.")
         self.tally = Tally()
-        self.seconds = 0.0
+        self.seconds = self.compile_seconds = 0.0
         self.stopped = False
+        self.rollout: Rollout | None = None
+
+    def warmup(self) -> None:
+        """Compile the agent, and with it a task that is written in tensors."""
+        started = time.perf_counter()
+        self.agent.warmup()
+        self.rollout = None if self.action_mask else Rollout.create(self.agent, self.env)
+        self.compile_seconds = time.perf_counter() - started
 
     @property
     def finished(self) -> bool:
@@ -109,7 +118,11 @@ class Trainer:
 
     def _run(self, folder: Path, signals: HeldSignals, report: Callable[[float], None]) -> Row:
         self.folder = folder
-        self.stream = Stream(self.env, self.agent, self.seed, self.action_mask)
+        self.stream = (
+            KernelStream(self.env, self.agent, self.seed, self.rollout)
+            if self.rollout
+            else Stream(self.env, self.agent, self.seed, self.action_mask)
+        )
         self.truth = Truth.of(self.env, self.agent) if self.exact and not self.action_mask else None
         log_sizes = self._restore() if (folder / CHECKPOINT).exists() else {}
         with Logbook(folder, log_sizes, self.tally.step) as self.log:

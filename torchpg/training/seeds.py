@@ -22,10 +22,12 @@ ORPHAN_SECONDS = 60.0
 
 def train_seed(trainer: Trainer, run: Path, report: Callable[[float], None]) -> Row:
     """Train one seed and write its result. A signal takes effect once that is on the disk."""
-    trainer.agent.warmup()
+    trainer.warmup()
     report(0.0)
     place = folder.seed_folder(run, trainer.seed)
     with folder.locked(place, ORPHAN_SECONDS), HeldSignals() as signals:
+        for draft in place.glob(".draft-*"):  # What a kill during a save leaves behind.
+            draft.unlink()
         scores = trainer.run(place, signals, report)
         status = "finished" if trainer.finished else "interrupted"
         result = {"seed": trainer.seed, "status": status, **scores, **_effort(trainer)}
@@ -40,7 +42,7 @@ def _effort(trainer: Trainer) -> Row:
         "episodes": trainer.tally.episodes,
         "budget": [trainer.steps, trainer.episodes],
         "seconds": trainer.seconds,
-        "compile_seconds": trainer.agent.compile_seconds,
+        "compile_seconds": trainer.compile_seconds,
         "compiled": trainer.agent.compiled,
     }
 
@@ -85,8 +87,9 @@ def train_seeds(
         return folder.write_summary(run, list(results.values()), time.perf_counter() - started)
 
     def finish(seed: int, outcome: Row | WorkerDied) -> None:
-        died = isinstance(outcome, WorkerDied)
-        results[seed] = record_failure(run, seed, outcome) if died else outcome  # type: ignore
+        if isinstance(outcome, WorkerDied):
+            outcome = record_failure(run, seed, outcome)
+        results[seed] = outcome
         display.advance(seed, 1.0)
 
     if not pending() and (run / folder.SUMMARY).exists():

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from torchpg.agent import Agent
+from torchpg.rollout import Rollout
 from torchpg.training.continuity import recoverable, restore_environment, save_environment
 from torchpg.training.snapshot import OpaqueError, capture, restore
 
@@ -107,6 +108,24 @@ class Stream:
             self._reset(int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
             return False
         return True
+
+
+class KernelStream(Stream):
+    """The same stream for a task written in tensors, which is stepped inside the kernel."""
+
+    def __init__(self, env: gym.Env, agent: Agent, seed: int, rollout: Rollout) -> None:
+        super().__init__(env, agent, seed, masked=False)
+        self.rollout = rollout
+
+    def run(self, steps: int, episodes: int | None = None) -> tuple[np.ndarray, list[int]]:
+        before = self.agent.steps
+        try:
+            rewards, ended = self.rollout.run(steps, episodes)
+        except Exception as error:
+            done = max(self.agent.steps - before - 1, 0)
+            raise StepError(done, "the agent raised", error) from error
+        self.observation = self.rollout.observation
+        return rewards, (np.flatnonzero(ended) + 1).tolist()
 
 
 def _blame(error: Exception) -> str:

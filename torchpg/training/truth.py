@@ -4,6 +4,7 @@ import gymnasium as gym
 
 from torchpg import exact
 from torchpg.agent import Agent
+from torchpg.learning.objectives import Average
 from torchpg.training.tally import Row
 
 NAMES = ("true_objective", "optimality_gap", "value_error")
@@ -14,7 +15,7 @@ LARGEST = 2_000
 class Truth:
     def __init__(self, mdp: exact.FiniteMDP, agent: Agent) -> None:
         self.mdp, self.agent = mdp, agent
-        self.gamma: float | None = getattr(agent.objective, "gamma", None)
+        self.gamma = None if isinstance(agent.objective, Average) else agent.objective.gamma
         self.optimum = float(
             exact.objective(mdp, exact.optimal_policy(mdp, self.gamma), self.gamma)
         )
