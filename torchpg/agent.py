@@ -13,7 +13,7 @@ from torchpg import checkpoint
 from torchpg.assembly import Recipe, assemble, refusals
 from torchpg.assembly.recipe import from_plain
 from torchpg.learning import lstd
-from torchpg.learning.algorithms import ActorCritic, Algorithm
+from torchpg.learning.algorithms import ActorCritic, Algorithm, Prediction
 from torchpg.learning.critics import LSTDCritic
 from torchpg.learning.learner import AVERAGE
 from torchpg.learning.objectives import Discounted, Objective
@@ -316,6 +316,9 @@ class Agent:
             return {name: x for name, x in own.items() if name.startswith(prefixes)}
 
         checkpoint.restore(named("state/store/policy.", "state/observations/"), saved)
+        if isinstance(self.algo, Prediction) and self._state.observations:
+            # The normaliser is part of the fixed policy, and no sample moves an endless average.
+            self._state.observations.count.fill_(torch.inf)
         # A critic's values are in units of the reward's scale, and are counted from R̄.
         critic = named(
             "state/store/critic.",
