@@ -13,7 +13,7 @@ from torchpg import checkpoint
 from torchpg.assembly import Recipe, assemble, refusals
 from torchpg.assembly.recipe import from_plain
 from torchpg.learning import lstd
-from torchpg.learning.algorithms import ActorCritic, Algorithm, Prediction
+from torchpg.learning.algorithms import ActorCritic, Algorithm
 from torchpg.learning.critics import LSTDCritic
 from torchpg.learning.learner import AVERAGE
 from torchpg.learning.objectives import Discounted, Objective
@@ -22,11 +22,11 @@ from torchpg.learning.step_rules import DefaultRule, StepRule
 from torchpg.networks import MLP
 from torchpg.options import check_number
 from torchpg.policies import PolicyOptions
-from torchpg.runtime import ports, readout
+from torchpg.runtime import ports, readout, transfer
 from torchpg.runtime.engine import Engine
 from torchpg.runtime.greedy import GreedyPolicy
 from torchpg.runtime.ports import LARGEST
-from torchpg.tree import Params, clone, leaves, overwrite
+from torchpg.tree import Params, clone, overwrite
 
 FilePath = str | os.PathLike[str]
 
@@ -80,7 +80,6 @@ class Agent:
         self.optimizer, self.steps = parts.recipe.optimizer, 0
         with torch.inference_mode(False):
             self.engine = engine = Engine(parts, compile)
-            self._marks = clone(readout.parameters(self._learner, self._state))
         self._pending = self._masked = self._flagged = False
         self._write = ports.observation_writer(self._learner.flatten, engine.outcome.observation)
         self._read = ports.action_reader(action_space, engine.choice.command)
@@ -217,7 +216,7 @@ class Agent:
         recipe = self._recipe
         critic = recipe.critic if isinstance(recipe.critic, str) else type(recipe.critic).__name__
         sizes = ", ".join(f"{name} {size:.3g}" for name, size in self.hyperparameters.items())
-        count = sum(x.numel() for x in self._marks.values())
+        count = sum(x.numel() for x in self.engine.marks.values())
         names = (type(part).__name__ for part in (self.algo, self.optimizer))
         return "{}, critic {critic}, {} ({sizes}), {count:,} parameters".format(
             *names, critic=critic, sizes=sizes, count=count
@@ -249,7 +248,7 @@ class Agent:
 
     def pop_metrics(self) -> dict[str, float]:
         """The metrics of `docs/metrics.md`, over the steps since the last call."""
-        metrics = readout.pop_metrics(self._learner, self._state, self._marks)
+        metrics = readout.pop_metrics(self._learner, self._state, self.engine.marks)
         if not np.isfinite(list(metrics.values())).all():
             raise self._diverged()
         return metrics
@@ -274,13 +273,9 @@ class Agent:
         return np.array(table), None if self.critic is None else np.array(values)
 
     def greedy_module(self, masked: bool = False) -> tuple[nn.Module, tuple[Tensor, ...]]:
-        """A copy of the policy with its normaliser and action mapping, and inputs to export it by."""
+        """A copy of the policy, normaliser and action mapping, and inputs to export it by."""
         module = GreedyPolicy(self._learner, self._state.observations, self.action_space, masked)
         return module.eval(), module.example_inputs()
-
-    def _tensors(self) -> Params:
-        parts = {"state": self._state, "pending": self.engine.choice, "marks": self._marks}
-        return leaves(parts | {"numbers": self.engine.parts.numbers})
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything that changes, as tensors and plain values."""
@@ -289,14 +284,14 @@ class Agent:
             raise self._diverged()
         noise = [self.engine.noise.used, self.engine.aside_noise.used]
         return {
-            "tensors": clone(self._tensors()),
+            "tensors": clone(self.engine.tensors()),
             "steps": self.steps,
             "pending": self._pending,
             "noise": noise,
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        checkpoint.restore(self._tensors(), saved["tensors"])
+        checkpoint.restore(self.engine.tensors(), saved["tensors"])
         self.steps, self._pending = saved["steps"], saved["pending"]
         for noise, used in zip(
             (self.engine.noise, self.engine.aside_noise), saved["noise"], strict=True
@@ -309,31 +304,8 @@ class Agent:
         checkpoint.write(path, {"recipe": recipe, "agent": self.state_dict(), "extra": extra})
 
     def adopt(self, path: FilePath) -> None:
-        """Start from a saved agent's policy and observation normaliser, and its critic if it fits."""
-        saved, own = checkpoint.read(path)["agent"]["tensors"], self._tensors()
-
-        def named(*prefixes: str) -> Params:
-            return {name: x for name, x in own.items() if name.startswith(prefixes)}
-
-        checkpoint.restore(named("state/store/policy.", "state/observations/"), saved)
-        if isinstance(self.algo, Prediction) and self._state.observations:
-            # The normaliser is part of the fixed policy, and no sample moves an endless average.
-            self._state.observations.count.fill_(torch.inf)
-        # A critic's values are in units of the reward's scale, and are counted from R̄.
-        critic = named(
-            "state/store/critic.",
-            "state/store/average",
-            "state/rewards/",
-            "state/lstd/",
-            "state/average",
-        )
-        same_problem = all(torch.equal(own[k], saved[k]) for k in ("numbers/gamma",))
-        same_problem &= bool(saved[f"state/store/{AVERAGE}"]) <= self._learner.centers
-        if same_problem and all(
-            k in saved and saved[k].shape == x.shape for k, x in critic.items()
-        ):
-            checkpoint.restore(critic, saved)
-        checkpoint.restore(self._marks, readout.parameters(self._learner, self._state))
+        """Start from a saved agent's policy and normaliser, and its critic too if that fits."""
+        transfer.adopt(self.engine, checkpoint.read(path)["agent"]["tensors"])
         self.interrupt()
 
     def __reduce__(self) -> tuple[Any, ...]:

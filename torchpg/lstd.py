@@ -49,12 +49,12 @@ class LSTD:
 
     def _connect(self) -> None:
         scalars = torch.tensor([0, 0, 0, self._forgetting, self._epsilon], dtype=torch.float64)
-        sample = Sample(*(torch.zeros_like(self._state.trace) for _ in range(2)), scalars)
+        sample = Sample(self._state.trace * 0, self._state.trace * 0, scalars)
         self._wires: Any = (
             ports.array_writer(sample.phi.numpy(), "phi"),
             ports.array_writer(sample.next_phi.numpy(), "next_phi"),
             ports.cells(scalars),
-            ports.cells(self._state.backlog.count),
+            ports.cells(self._state.backlog.length),
             sample,
         )
         self._run: Any = None
@@ -72,7 +72,7 @@ class LSTD:
             sample = self._wires[-1]
             kernel = Kernel(self._step, self._state, sample, _probe)
             problem = build(kernel) if self._compile else None
-            self._run = flushing_denormals(kernel.bind(self._state, sample))
+            self._run = flushing_denormals(kernel.bind())
             if problem:
                 warnings.warn(problem, stacklevel=3)
 
@@ -118,8 +118,8 @@ class LSTD:
             traces[t] = trace = carry * trace + here[t]
             carry = 0.0 if stops[t] or cuts[t] else self._decay
         differences = here - self._gamma * ~stops[:, None] * there
-        batch = map(torch.from_numpy, (traces, differences, gains))
-        solved = lstd.solve(self._state, *batch, self._forgetting, self._epsilon)
+        z, d, r = map(torch.from_numpy, (traces, differences, gains))
+        solved = lstd.solve(self._state, z, d, r, self._forgetting, self._epsilon)
         overwrite(self._state, solved._replace(trace=torch.from_numpy(trace)))
         self._carry = carry
         return self

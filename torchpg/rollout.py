@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -101,11 +102,10 @@ class Rollout:
         self.env.np_random.random(out=noise)
         log[:] = 0
         self._world.cursor.numpy()[0] = rows.start
-        alert, single = cells(self._world.agent.alert), self._calls[1]
-        calls, rest = divmod(len(log), self._unrolled) if self._unrolled > 1 else (0, len(log))
+        alert, single, several = cells(self._world.agent.alert), self._single, self._several
+        calls, rest = divmod(len(log), UNROLLED) if several else (0, len(log))
 
         def advance() -> None:
-            several = self._calls[self._unrolled]
             for _ in range(calls):
                 several()
             for _ in range(rest):
@@ -156,7 +156,7 @@ class Rollout:
             stir(world.agent, supplies.numbers, rng)
             supplies.task_noise.copy_(torch.from_numpy(rng.random(supplies.task_noise.shape)))
             supplies.time_limit.fill_(3)
-        world.cursor.fill_(rng.integers(len(world.log) - UNROLLED + 1))
+        world.cursor.fill_(int(rng.integers(len(world.log) - UNROLLED + 1)))
 
     def _build(self) -> bool:
         # Only a table's steps are short enough for the cost of a call to matter. Dense steps would
@@ -164,16 +164,15 @@ class Rollout:
         state = self._world.agent
         memories = [memory for memory in (state.actor, state.critic) if memory]
         sparse = all(memory.ring for memory in memories) and state.lstd is None
-        self._unrolled = UNROLLED if sparse and len(self._world.log) >= UNROLLED else 1
-        kernels = [
-            Kernel(self._step, self._world, self._supplies, self._probe, n)
-            for n in {1, self._unrolled}
-        ]
-        problem = build(*kernels)
+        unrolls = sparse and len(self._world.log) >= UNROLLED
+        single = Kernel(self._step, self._world, self._supplies, self._probe, strict=unrolls)
+        several = replace(single, repeats=UNROLLED)
+        problem = build(single, *[several] * unrolls)
         if problem:
-            warnings.warn(
-                f"{type(self.env.task).__name__} is stepped through Gymnasium. {problem}",
-                stacklevel=3,
-            )
-        self._calls = {k.repeats: k.bind(self._world, self._supplies) for k in kernels}
-        return problem is None
+            name = type(self.env.task).__name__
+            warnings.warn(f"{name} is stepped through Gymnasium. {problem}", stacklevel=3)
+            return False
+        self._single = single.bind()
+        # Where a run is stopped decides which kernel takes a step, and must change no bit.
+        self._several: Any = several.bind() if unrolls and several.equals(single) else None
+        return True

@@ -43,7 +43,8 @@ def tree_map(function: Callable[[Tensor], Tensor], tree: Tree) -> Tree:
         return function(node)  # type: ignore[return-value]
     mapped = {key: tree_map(function, child) for key, child in _children(node)}
     if isinstance(node, tuple | list):
-        return getattr(node, "_make", type(node))(mapped.values())
+        make: Any = getattr(node, "_make", type(node))
+        return make(mapped.values())
     return None if node is None else mapped  # type: ignore[return-value]
 
 

@@ -1,4 +1,4 @@
-"""The check of a build against the eager function. Compilers have got such graphs wrong silently."""
+"""The check of a build against the eager function: compilers do get graphs silently wrong."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +10,15 @@ from torch import Tensor
 from torchpg.tree import clone, leaves
 
 STEPS = 4
+Call = Callable[[], Any]
+Bind = Callable[[list[Tensor]], Call]
+"""From a step's tensors to the call that runs it on them."""
 Probe = Callable[[Any, Any, int, np.random.Generator], None]
 """`probe(state, inputs, step, rng)` fills copies with valid, varied values before each step."""
 
 
-def _agree(before: Tensor, expected: Tensor, found: Tensor) -> bool:
-    if not expected.is_floating_point():
+def _agree(before: Tensor, expected: Tensor, found: Tensor, exactly: bool) -> bool:
+    if exactly or not expected.is_floating_point():
         return torch.equal(expected, found)
     if not expected.isfinite().all():
         return True  # The probe's values overflowed, which says nothing about the build.
@@ -25,11 +28,12 @@ def _agree(before: Tensor, expected: Tensor, found: Tensor) -> bool:
 
 
 def mismatch(
-    candidate: Callable[[list[Tensor]], Callable[[], Any]],
-    reference: Callable[[list[Tensor]], Callable[[], Any]],
+    candidate: Bind,
+    reference: Bind,
     arguments: tuple[Any, Any],
     probe: Probe,
     rng: np.random.Generator,
+    exactly: bool = False,
 ) -> str | None:
     """The path of the first tensor on which the two differ over some steps, or None."""
     state, inputs = clone(arguments)
@@ -47,6 +51,6 @@ def mismatch(
         run_reference()
         run_candidate()
         for path in expected:
-            if not _agree(before[path], expected[path], found[path]):
+            if not _agree(before[path], expected[path], found[path], exactly):
                 return path.partition("/")[2]
     return None

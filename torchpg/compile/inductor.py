@@ -30,7 +30,6 @@ from torchpg.compile import fusion, lowering
 
 OPTIONS = {
     "cpp.threads": 1,
-    "cpp.enable_floating_point_contract_flag": "fast",
     "cpp.descriptive_names": False,
     "cpp.fallback_scatter_reduce_sum": False,
     "cpp.vec_isa_ok": True,  # Probing the compiler takes longer than the build that would fail.
@@ -67,8 +66,10 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
     """Inductor's source text for `module`."""
     from torch._functorch import config as autograd_config
     from torch._functorch.compile_utils import fx_graph_cse
+    from torch._inductor.codegen.cpp import CppScheduling
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
     from torch._inductor.decomposition import select_decomp_table
+    from torch._inductor.exc import InductorError
     from torch._inductor.graph import GraphLowering
     from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
@@ -90,17 +91,23 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
         autograd_config.patch(enable_autograd_cache=False),
         mock.patch.object(GraphLowering, "compile_to_module", keep_source),
     ):
-        compile_fx(copy.deepcopy(module), inputs, inner, options, decompositions)
+        try:
+            compile_fx(copy.deepcopy(module), inputs, inner, options, decompositions)
+        except InductorError:
+            # Fusing outer loops gains some 7%, but crashes Inductor on some in-place updates.
+            with mock.patch.object(CppScheduling, "can_fuse_vertical_outer_loop", lambda *_: False):
+                compile_fx(copy.deepcopy(module), inputs, inner, options, decompositions)
     (source,) = sources
     return source
 
 
-def _build_options(**extra: Any) -> Any:
+def _build_options(fuse: bool = True, **extra: Any) -> Any:
     from torch._inductor import config
     from torch._inductor.cpp_builder import CppTorchDeviceOptions
     from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-    with config.patch(OPTIONS):
+    contract = {"cpp.enable_floating_point_contract_flag": "fast" if fuse else "off"}
+    with config.patch(OPTIONS | contract):
         isa = pick_vec_isa()
         return CppTorchDeviceOptions(
             isa, device_type="cpu", include_pytorch=False, shared=True, extra_flags=FLAGS, **extra
@@ -116,8 +123,11 @@ def precompile_header(folder: Path) -> None:
     CppBuilder(str(header), str(header), _build_options(precompiling=True)).build()
 
 
-def build(source: str, folder: Path, headers: Path) -> None:
-    """Build the kernels in `source` into `folder`, beside the function that calls them."""
+def build(source: str, folder: Path, headers: Path, fuse: bool) -> None:
+    """Build the kernels in `source` into `folder`, beside the function that calls them.
+
+    With `fuse`, the compiler may round a·b + c once, wherever it sees fit.
+    """
     from torch._inductor.codecache import CppPythonBindingsCodeCache
     from torch._inductor.cpp_builder import CppBuilder
 
@@ -132,7 +142,7 @@ def build(source: str, folder: Path, headers: Path) -> None:
         match node:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, "cpp_pybinding"), args)):
                 Binder.load_pybinding_async(*map(ast.literal_eval, args))
-                options = _build_options()
+                options = _build_options(fuse)
                 options.precompiled_header = str(headers / "prefix.h")
                 builders.append(CppBuilder(name, str(folder / f"{name}.cpp"), options, str(folder)))
     (call,) = (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == "call")

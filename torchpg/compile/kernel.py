@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,10 @@ import torch
 from torch import Tensor
 
 from torchpg.compile import cache, fusion, inductor, lowering
-from torchpg.compile.check import Probe, mismatch
+from torchpg.compile.check import Bind, Call, Probe, mismatch
+from torchpg.compile.replay import replay
 from torchpg.compile.trace import Graph, NotTraceableError, trace
 from torchpg.tree import leaves, overwrite, tree_map
-
-Step = Callable[[Any, Any], Any]
-"""`step(state, inputs)` returns the new state."""
-Call = Callable[[], Any]
-Bind = Callable[[list[Tensor]], Call]
 
 SMALLEST = 5e-324
 _BUILDING = threading.RLock()  # Tracing and Inductor both keep process-wide state.
@@ -47,21 +44,41 @@ def flushing_denormals(call: Call) -> Call:
     return flushed
 
 
+@dataclass
 class Kernel:
-    """Runs `step`, `repeats` times a call, eagerly until `build` finds it something faster."""
+    """Runs `step(state, inputs) -> state`, eagerly until `build` finds it something faster."""
 
-    def __init__(self, step: Step, state: Any, inputs: Any, probe: Probe, repeats: int = 1) -> None:
-        self.step, self.arguments, self.probe, self.repeats = step, (state, inputs), probe, repeats
+    step: Callable[[Any, Any], Any]
+    state: Any
+    inputs: Any
+    probe: Probe
+    repeats: int = 1
+    """Steps in one call."""
+    strict: bool = False
+    """Round after every operation, so that the bits do not depend on `repeats`."""
+
+    def __post_init__(self) -> None:
         self.native = False
         self._bind: Bind = self._eager
+        self._tensors = list(leaves((self.state, self.inputs)).values())
 
-    def bind(self, state: Any, inputs: Any) -> Call:
-        """The call that advances `state`. Its tensors must be shaped as the constructor's were."""
-        return self._bind(list(leaves((state, inputs)).values()))
+    def bind(self, *arguments: Any) -> Call:
+        """The call that advances this state, or another state and inputs of the same shapes."""
+        return self._bind(list(leaves(arguments).values()) if arguments else self._tensors)
+
+    def equals(self, single: "Kernel") -> bool:
+        """Whether one call gives the very bits of `repeats` calls of `single`."""
+
+        def repeated(tensors: list[Tensor]) -> Call:
+            call = single._bind(tensors)
+            return lambda: [call() for _ in range(self.repeats)]
+
+        arguments, rng = (self.state, self.inputs), np.random.default_rng(0)
+        return mismatch(self._bind, repeated, arguments, self.probe, rng, exactly=True) is None
 
     def _run(self, tensors: list[Tensor]) -> None:
         remaining = iter(tensors)
-        state, inputs = tree_map(lambda _: next(remaining), self.arguments)
+        state, inputs = tree_map(lambda _: next(remaining), (self.state, self.inputs))
         with torch.no_grad():
             for _ in range(self.repeats):
                 overwrite(state, self.step(state, inputs))
@@ -69,23 +86,16 @@ class Kernel:
     def _eager(self, tensors: list[Tensor]) -> Call:
         return torch.inference_mode(False)(lambda: self._run(tensors))
 
-    def _check(self, bind: Bind) -> None:
+    def _checked(self, bind: Bind) -> Bind:
         # A ReLU or an argmax on its edge can differ by rounding alone, but not twice running.
-        for seed in range(2):
-            path = mismatch(
-                bind, self._eager, self.arguments, self.probe, np.random.default_rng(seed)
-            )
+        for rng in map(np.random.default_rng, range(2)):
+            path = mismatch(bind, self._eager, (self.state, self.inputs), self.probe, rng)
             if path is None:
-                return
+                return bind
         raise NotTraceableError(f"its graph disagrees with the eager function, on {path}")
 
-    def _compile(self, graph: Graph) -> Bind:
-        tensors = [*leaves(self.arguments).values(), *graph.constants]
-        signature = [(x.dtype, tuple(x.shape), x.stride()) for x in tensors]
-
-        def load(folder: Path) -> Bind:
-            bind = inductor.load(folder)
-            return lambda tensors: bind([*tensors, *graph.constants])
+    def _native(self, graph: Graph) -> Bind:
+        tensors = [*self._tensors, *graph.constants]
 
         def fill(folder: Path) -> None:
             compiler = inductor.compiler()
@@ -95,57 +105,55 @@ class Kernel:
             shutil.rmtree(folder / "scratch", ignore_errors=True)
             stamp = f"{compiler} {Path(compiler).stat().st_mtime} {inductor.FLAGS}"
             headers = cache.ensure(cache.entry("headers", stamp), inductor.precompile_header)
-            inductor.build(source, folder, headers)
+            inductor.build(source, folder, headers, fuse=not self.strict)
 
+        signature = [(x.dtype, tuple(x.shape), x.stride()) for x in tensors]
         method = [inspect.getsource(module) for module in (lowering, fusion, inductor)]
-        content = repr((graph.module.code, signature, method))
-        return load(cache.ensure(cache.entry("kernel", content), fill))
+        content = repr((graph.module.code, signature, method, self.strict))
+        bind = inductor.load(cache.ensure(cache.entry("kernel", content), fill))
+        return lambda tensors: bind([*tensors, *graph.constants])
 
-
-def _replay(graph: Graph) -> Bind:
-    """The graph's operations, one by one: no autograd or module calls are left in them."""
-    forward = torch.inference_mode()(graph.module.forward)
-    return lambda tensors: lambda: forward(*tensors, *graph.constants)
+    def _replayed(self, graph: Graph) -> Bind:
+        return lambda tensors: replay(graph.module, [*tensors, *graph.constants])
 
 
 def _first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
 
 
+def runs_eagerly(reason: str) -> str:
+    return f"The step runs eagerly, which is far slower, because {reason}."
+
+
 @contextmanager
-def _quietly() -> Iterator[None]:
+def _undisturbed() -> Iterator[None]:
     with (
         _BUILDING,
         torch.inference_mode(False),
         torch.random.fork_rng(devices=[]),
-        warnings.catch_warnings(),
+        warnings.catch_warnings(action="ignore"),
     ):
-        warnings.simplefilter("ignore")
         yield
 
 
 def build(*kernels: Kernel) -> str | None:
     """Make `kernels` native. If they cannot all be, return one message that says why."""
-    with _quietly():
+
+    def install(method: Callable[[Kernel, Graph], Bind]) -> None:
+        binds = [k._checked(method(k, graph)) for k, graph in zip(kernels, graphs, strict=True)]
+        for kernel, bind in zip(kernels, binds, strict=True):
+            kernel._bind, kernel.native = bind, method is Kernel._native
+
+    with _undisturbed():
         try:
-            graphs = [trace(k._run, list(leaves(k.arguments).values())) for k in kernels]
+            graphs = [trace(kernel._run, kernel._tensors) for kernel in kernels]
+            try:
+                install(Kernel._native)
+            except Exception as error:
+                install(Kernel._replayed)
+                return (
+                    f"The step is not compiled, which is far slower, because {_first_line(error)}."
+                )
         except Exception as error:
-            return f"The step runs eagerly, which is far slower, because {_first_line(error)}."
-        try:
-            binds = [kernel._compile(graph) for kernel, graph in zip(kernels, graphs, strict=True)]
-            for kernel, bind in zip(kernels, binds, strict=True):
-                kernel._check(bind)
-        except Exception as error:
-            problem = _first_line(error)
-        else:
-            for kernel, bind in zip(kernels, binds, strict=True):
-                kernel._bind, kernel.native = bind, True
-            return None
-        try:
-            for kernel, graph in zip(kernels, graphs, strict=True):
-                kernel._check(_replay(graph))
-        except Exception as error:
-            return f"The step runs eagerly, which is far slower, because {_first_line(error)}."
-        for kernel, graph in zip(kernels, graphs, strict=True):
-            kernel._bind = _replay(graph)
-        return f"The step is not compiled, and so is far slower, because {problem}."
+            return runs_eagerly(_first_line(error))
+    return None

@@ -55,13 +55,14 @@ def trace(function: Callable[[list[Tensor]], None], tensors: list[Tensor]) -> Gr
 
     module = inductor.record(guarded, [tensor.detach().clone() for tensor in tensors])
     graph = module.graph
+    for node in graph.nodes:
+        if _has_dynamic_shape(node):
+            raise NotTraceableError(f"a tensor's shape depends on data ({node.target})")
     graph.eliminate_dead_code()
     last_input = graph.find_nodes(op="placeholder")[-1]
     inputs: dict[int, torch.fx.Node] = {}
     constants: list[Tensor] = []
     for node in list(graph.nodes):
-        if _has_dynamic_shape(node):
-            raise NotTraceableError(f"a tensor's shape depends on data ({node.target})")
         if node.op == "get_attr":
             # A constant baked into a cached build would be served, stale, to the next agent.
             constant = attrgetter(node.target)(module)

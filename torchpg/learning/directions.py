@@ -38,7 +38,7 @@ class Direction:
         objective = policy.log_prob(output, evidence.action)
         if self.bonus:
             weight = (evidence.entropy_weight * evidence.td_error.sign()).to(output.dtype)
-            objective = objective + weight * policy.entropy(output)
+            objective = objective + weight * policy.exploration(output)
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective

@@ -84,7 +84,7 @@ class Learner:
         decay = numbers.gamma * numbers.lam
 
         here = self.see(state.observations, choice.observation)
-        moments = state.observations and observe(state.observations, here.raw)
+        moments = observe(state.observations, here.raw) if state.observations else None
         there = self.see(moments, outcome.observation)
         scaler, reward, scale = self._scale(state, numbers, reward, going)
         unit = torch.where(scale > 0, 1 / scale, 0.0)
@@ -151,7 +151,7 @@ class Learner:
             if self.critic.average:
                 solved[AVERAGE] = solver.weights[-1]
             increments |= {k: w - store[k] - state.held.get(k, 0.0) for k, w in solved.items()}
-            alert = torch.where(solver.backlog.count > 0, UNSETTLED, alert)
+            alert = torch.where(solver.backlog.length > 0, UNSETTLED, alert)
 
         held = state.held
         if self.holds:
@@ -184,7 +184,7 @@ class Learner:
         recent, moments, origin = state.rewards
         memory = numbers.gamma
         if self.centers:
-            origin = torch.where(moments.count == 0, reward, origin)
+            origin = torch.where(moments.samples == 0, reward, origin)
             memory = memory.clamp(max=SCALER_MEMORY)
         recent = memory * recent + (reward - origin - state.store[AVERAGE])
         moments = observe(moments, recent)
@@ -200,7 +200,7 @@ class Learner:
         here: Observation,
         increments: dict[str, Any],
     ) -> Memory:
-        """Run the step rule, and add its result to `increments`: a shared trunk gets both roles'."""
+        """Run the step rule, and add to `increments`, so a shared trunk gets both roles'."""
         increment, rule_state = self.rule.step(memory.rule, signal)
         ring = traces.advance(memory.ring, store, here)
         for name, change in traces.spread(increment, ring).items():

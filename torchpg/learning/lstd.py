@@ -19,7 +19,7 @@ class Backlog(NamedTuple):
     traces: Tensor
     differences: Tensor
     rewards: Tensor
-    count: Tensor
+    length: Tensor
 
 
 class LSTDState(NamedTuple):
@@ -118,9 +118,9 @@ def update(
 def settle(state: LSTDState, threshold: float = NEAR_ZERO) -> LSTDState:
     """Fold the backlog in by Woodbury's identity, if A with it is regular or the backlog is full.
 
-    Unlike `update`, this branches on data: the shell calls it while `backlog.count` is not zero.
+    Unlike `update`, this branches on data: the shell calls it while `backlog.length` is not zero.
     """
-    count = int(state.backlog.count)
+    count = int(state.backlog.length)
     if not count or not state.inverse.isfinite().all():
         return state
     z, d, rewards = (x[:count] for x in state.backlog[:3])

@@ -15,7 +15,7 @@ def zero() -> Tensor:
 class Moments(NamedTuple):
     """Kept in float64: in float32, late increments vanish."""
 
-    count: Tensor
+    samples: Tensor
     mean: Tensor
     variance: Tensor
 
@@ -26,7 +26,7 @@ class Moments(NamedTuple):
 
 def observe(moments: Moments, x: Tensor) -> Moments:
     """Welford's update of the mean and variance."""
-    count = moments.count + 1
+    count = moments.samples + 1
     mean = moments.mean + (x - moments.mean) / count
     variance = moments.variance + ((x - moments.mean) * (x - mean) - moments.variance) / count
     return Moments(count, mean, variance)
@@ -56,5 +56,5 @@ def reward_scale(moments: Moments) -> Tensor:
 
     The floor is a share of u's own mean, as a fixed one would swamp small rewards.
     """
-    share = (1 / moments.count).clamp(1e-4, 1)
+    share = (1 / moments.samples).clamp(1e-4, 1)
     return (moments.variance + share * moments.mean.square()).sqrt()

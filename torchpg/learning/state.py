@@ -1,4 +1,4 @@
-"""The tensors that the rule reads and writes. Scalars are 0-d, and float64 unless they are masks."""
+"""The tensors that the rule reads and writes. Scalars are 0-d and float64."""
 
 from typing import Any, NamedTuple
 

@@ -32,7 +32,7 @@ class Signal(NamedTuple):
 
 @dataclass
 class StepRule(ABC):
-    """A pure function from a signal to an increment, run once for the actor and once for the critic.
+    """A pure function from a signal to an increment, run for the actor and for the critic.
 
     Its state is tensors in tuples and dicts. A step size of None is chosen by the agent.
     """
@@ -96,7 +96,7 @@ class Bounded(StepRule):
 
 
 class IntentionalState(NamedTuple):
-    count: Tensor
+    steps: Tensor
     second_moment: Params
     gradient_size: Tensor
     gradient_weight: Tensor
@@ -120,7 +120,7 @@ class Intentional(StepRule):
         return IntentionalState(count.clone(), _zeros(parameters), *scalars)
 
     def step(self, state: IntentionalState, signal: Signal) -> tuple[Params, IntentionalState]:
-        g, z, delta, count = signal.gradient, signal.trace, signal.td_error, state.count + 1
+        g, z, delta, count = signal.gradient, signal.trace, signal.td_error, state.steps + 1
         moment = {name: 0.999 * state.second_moment[name] + 0.001 * g[name].square() for name in g}
         unbias = 1 / (1 - 0.999**count)
         rho = {name: 1 / ((unbias * moment[name]).sqrt() + TINY) for name in g}

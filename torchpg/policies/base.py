@@ -53,6 +53,10 @@ class Policy(nn.Module, ABC):
     def entropy(self, output: Tensor) -> Tensor:
         """H(π), a scalar."""
 
+    def exploration(self, output: Tensor) -> Tensor:
+        """What actor-critic's entropy bonus raises."""
+        return self.entropy(output)
+
     def output_score(self, output: Tensor, action: Tensor) -> Tensor:
         """∂ log π(action)/∂output in closed form. Only `check_score` needs it."""
         raise NotImplementedError(f"{type(self).__name__} has no closed form: add output_score.")

@@ -15,6 +15,8 @@ from torchpg.features.base import UNBOUNDED
 from torchpg.policies.base import Policy
 
 MIN_STD, MAX_STD = 1e-6, 1e6
+PENALTY = 1.0
+TANH_REACH = 2.0  # tanh is flat beyond this.
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 Values = float | Sequence[float] | None
 
@@ -34,6 +36,7 @@ class GaussianPolicy(Policy):
     radius: Tensor
     low: Tensor
     high: Tensor
+    reach: Tensor
 
     def __init__(
         self,
@@ -110,6 +113,9 @@ class GaussianPolicy(Policy):
             radius=radius,
             low=low,
             high=high,
+            reach=np.array([[-TANH_REACH], [TANH_REACH]])
+            if self.squash
+            else (np.stack([low, high]) - center) / radius,
         )
         self.whole = not np.issubdtype(space.dtype, np.floating)
         return 2 * low.size
@@ -150,6 +156,16 @@ class GaussianPolicy(Policy):
     def entropy(self, output: Tensor) -> Tensor:
         """The entropy of A, before clipping or squashing."""
         return (self.mean_and_std(output)[1].log() + HALF_LOG_TWO_PI + 0.5).sum()
+
+    def exploration(self, output: Tensor) -> Tensor:
+        """The entropy, less a penalty on a mean beyond the bounds.
+
+        Out there every sample is clipped to one action, so nothing else would bring the mean back.
+        """
+        mean = self.mode(output)
+        lowest, highest = self.reach.to(mean.dtype)
+        excess = mean - mean.clamp(lowest, highest)
+        return self.entropy(output) - PENALTY * excess.square().sum()
 
     def output_score(self, output: Tensor, action: Tensor) -> Tensor:
         """(A − μ)/σ² for μ, and ((A − μ)²/σ² − 1)·∂ log σ/∂output for σ."""

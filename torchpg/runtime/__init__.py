@@ -1,1 +1,1 @@
-"""What an agent needs around the pure rule: buffers for its inputs, noise, kernels and read-outs."""
+"""What an agent needs around the pure rule: input buffers, noise, kernels and read-outs."""

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from torchpg.assembly import Assembly
-from torchpg.compile import Kernel, build, flushing_denormals
+from torchpg.compile import Kernel, build, flushing_denormals, runs_eagerly
 from torchpg.learning.learner import Learner
 from torchpg.learning.state import Choice, Numbers, Outcome, State
 from torchpg.runtime.noise import ASIDE, LEARNING, Noise
-from torchpg.tree import clone, leaves
+from torchpg.runtime.readout import parameters
+from torchpg.tree import Params, clone, leaves
 
 # Signals for the self-check's steps: an ordinary one, a termination, another, and a takeover.
 PROBE_SIGNALS = [(0, 0, 0), (1, 0, 0), (0, 0, 0), (0, 1, 1)]
@@ -46,7 +47,7 @@ def stir(state: State, numbers: Numbers | None, rng: np.random.Generator) -> Non
             if tensor.is_floating_point():
                 tensor += 0.01
     if state.observations:
-        state.observations.count.add_(2)
+        state.observations.samples.add_(2)
         state.observations.variance.add_(1)
     if numbers:
         state.carry.fill_(1)
@@ -85,10 +86,16 @@ class Engine:
         )
         self.choice = self._blank_choice()
         self.aside = clone(self.choice)
+        self.marks = clone(parameters(learner, self.state))  # As of the last metrics.
         self._inputs = parts.numbers, self.choice, self.outcome
         self.act, self.act_aside, self.learn = map(
             self._on_first_use, ("act", "act_aside", "learn")
         )
+
+    def tensors(self) -> Params:
+        """Every tensor that a checkpoint holds, by its path."""
+        parts = {"state": self.state, "pending": self.choice, "numbers": self.parts.numbers}
+        return leaves(parts | {"marks": self.marks})
 
     def _blank_choice(self) -> Choice:
         """Zeros of the right shapes, found without calling the user's network."""
@@ -122,15 +129,13 @@ class Engine:
         )
         problem = None
         if self.wanted and self.parts.python_state:
-            problem = (
-                f"The step runs eagerly, which is far slower, because a call changes "
-                f"{self.parts.python_state[0]}, Python state that a graph would freeze."
-            )
+            changed = self.parts.python_state[0]
+            problem = runs_eagerly(f"a call changes {changed}, which a graph would freeze")
         elif self.wanted:
             problem = build(act, learn)
-        self.act = act.bind(self.choice, self._request)
+        self.act = act.bind()
         self.act_aside = act.bind(self.aside, self._aside_request)
-        self.learn = flushing_denormals(learn.bind(self.state, self._inputs))
+        self.learn = flushing_denormals(learn.bind())
         self._ready, self.compiled = True, learn.native
         self.compile_seconds = time.perf_counter() - started
         if problem:

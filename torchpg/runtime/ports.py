@@ -20,7 +20,7 @@ SHORT = 32  # Up to this length, Python's hypot is a quicker check than NumPy's 
 
 def cells(tensor: Tensor) -> Any:
     """The tensor's memory as a flat sequence of Python numbers."""
-    return memoryview(tensor.numpy().reshape(-1))
+    return tensor.numpy().reshape(-1).data
 
 
 def dtype_of(space: Space) -> torch.dtype:
@@ -58,7 +58,7 @@ def write_checked(target: np.ndarray, value: Any, what: str) -> None:
 def array_writer(target: np.ndarray, what: str) -> Callable[[Any], None]:
     """`write_checked` for one target, with a short cut for arrays that are plainly fine."""
     shape, flat, ndarray = target.shape, target.reshape(-1), np.ndarray
-    values, short, vdot = memoryview(flat), target.size <= SHORT, np.vdot
+    values, short, vdot = flat.data, target.size <= SHORT, np.vdot
 
     def write(value: Any) -> None:
         if type(value) is ndarray and value.shape == shape and value.dtype.num <= 12:  # Real.
@@ -79,7 +79,7 @@ def _leaf_writer(leaf: Leaf, packed: np.ndarray) -> Callable[[Any], None]:
     first, count = leaf.categories
     single = isinstance(leaf.space, spaces.Discrete)
     members = range(int(first[0]), int(first[0] + count[0])) if single else range(0)
-    cell = memoryview(packed[leaf.slots])
+    cell = packed[leaf.slots].data
 
     def write_category(value: Any) -> None:
         if isinstance(value, int | np.integer) and int(value) in members:

@@ -1,0 +1,3 @@
+# @package _global_
+objective: discounted
+centering: true

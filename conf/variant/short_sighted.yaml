@@ -1,0 +1,3 @@
+# @package _global_
+objective: discounted
+gamma: 0.7

@@ -1,0 +1,89 @@
+"""Tensor tasks inside the kernel learn what the step-by-step loop learns."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+import torchpg
+from tests.helpers import assert_identical, learned, tensors
+from torchpg.rollout import Rollout
+
+CASES = {
+    "tiles": (
+        "torchpg/SwingUp-v0",
+        70,
+        {
+            "model": torchpg.Tiles(wrap=[0]),
+            "algo": torchpg.ActorCritic(0.5),
+            "objective": torchpg.Average(),
+        },
+    ),
+    "lstd": (
+        "torchpg/AccessControl-v0",
+        None,
+        {"model": torchpg.Linear(), "critic": "lstd", "objective": torchpg.Average()},
+    ),
+    "episodes": (
+        "torchpg/ShortCorridor-v0",
+        15,
+        {"model": torchpg.Linear(), "algo": torchpg.Reinforce()},
+    ),
+}
+
+
+def start(case):
+    name, limit, options = CASES[case]
+    env = gym.make(name, max_episode_steps=limit)
+    return (
+        torchpg.Agent(env.observation_space, env.action_space, **options),
+        env,
+        env.reset(seed=3)[0],
+    )
+
+
+def step_by_step(agent, env, observation, steps):
+    log = []
+    for _ in range(steps):
+        observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+        agent.update(reward, observation, terminated, truncated)
+        log.append((reward, terminated or truncated))
+        if terminated or truncated:
+            observation, _ = env.reset()
+    return np.array(log)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_kernel_follows_the_loop_and_can_hand_back_to_it(case):
+    reference, env, observation = start(case)
+    expected = step_by_step(reference, env, observation, 2400)
+    agent, env, _ = start(case)
+    rollout = Rollout.create(agent, env)
+    inside = np.transpose(rollout.run(2203))
+    after = step_by_step(agent, env, rollout.observation, 197)
+    np.testing.assert_allclose(np.vstack([inside, after]), expected, atol=1e-4)
+    torch.testing.assert_close(learned(agent), learned(reference), rtol=1e-3, atol=1e-4)
+    assert agent.steps == 2400
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_how_a_run_is_cut_into_calls_changes_no_bit(case):
+    agents = []
+    for cuts in ([3000], [1, 2, 1022, 7, 1968]):
+        agent, env, _ = start(case)
+        rollout = Rollout.create(agent, env)
+        for steps in cuts:
+            rollout.run(steps)
+        agents.append(agent)
+    assert_identical(*map(tensors, agents))
+
+
+def test_a_budget_of_episodes_stops_on_the_last_ones_end():
+    agent, env, _ = start("episodes")
+    _, ended = Rollout.create(agent, env).run(10_000, episodes=9)
+    assert ended.sum() == 9 and ended[-1]
+
+
+def test_a_wrapper_that_changes_the_task_is_never_skipped():
+    agent, env, _ = start("episodes")
+    assert Rollout.create(agent, gym.wrappers.TransformReward(env, abs)) is None
