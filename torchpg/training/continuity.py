@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
+from torchpg.envs.continuing import wrappers_of
 from torchpg.training.snapshot import OpaqueError, capture, restore
 
 LONGEST_REPLAY = 10_000
@@ -56,6 +57,10 @@ class Recorded(gym.Wrapper):
 
 def recoverable(env: gym.Env) -> gym.Env:
     """`env`, with a record of its episode if a snapshot cannot reach its state."""
+    # Once vars() has looked at an object, CPython reads its attributes by a slow path, which
+    # costs CartPole's step 13%. A dictionary that is built key by key restores the fast one.
+    for layer in (*wrappers_of(env), env.unwrapped):
+        layer.__dict__ = dict(vars(layer).items())
     try:
         capture(env)
     except OpaqueError:

@@ -196,7 +196,7 @@ class Trainer:
         start, step = self.tally.window_start, self.tally.step
         metrics = {**self.tally.close_window(), **self.agent.pop_metrics()}
         if self.truth:
-            metrics.update(self.truth.for_window(start, step))
+            metrics.update(self.truth.for_window(start, step, thinned=self.log_every is None))
         self._tick()
         steps, seconds = step - self._window_opened[0], self.seconds - self._window_opened[1]
         self._window_opened = step, self.seconds

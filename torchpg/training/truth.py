@@ -19,8 +19,6 @@ class Truth:
         self.optimum = float(
             exact.objective(mdp, exact.optimal_policy(mdp, self.gamma), self.gamma)
         )
-        # A solve takes time cubic in the states, so larger tasks skip windows.
-        self.spacing = 1 if mdp.num_states <= SMALL else 20 * mdp.num_states
 
     @classmethod
     def of(cls, env: gym.Env, agent: Agent) -> "Truth | None":
@@ -33,8 +31,12 @@ class Truth:
         except ValueError:
             return None
 
-    def for_window(self, start: int, end: int) -> Row:
-        due = start == 0 or start // self.spacing < end // self.spacing
+    def for_window(self, start: int, end: int, thinned: bool) -> Row:
+        """A solve costs thousands of steps, so `thinned` allows 18 for each tenfold of steps."""
+        spacing = 10 ** len(str(start)) // 20 if thinned and start >= 1000 else 1
+        if self.mdp.num_states > SMALL:
+            spacing = max(spacing, 20 * self.mdp.num_states)
+        due = start == 0 or start // spacing < end // spacing
         return self.measure() if due else dict.fromkeys(NAMES)
 
     def measure(self) -> Row:
