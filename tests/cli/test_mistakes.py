@@ -36,14 +36,31 @@ import pytest
         ("start_from=missing", ["missing"]),
         ("resume=missing", ["missing", "not a run folder"]),
         ("experiment=missing", ["experiment=missing"]),
+        ("experiment=missing.yaml", ["no file missing.yaml"]),
         ("seed=0,1", ["--multirun"]),
     ],
 )
 def test_a_mistake_is_named_briefly_before_anything_is_written(train, home, words, named):
     message = train(words, code=1).err
     assert all(word in message for word in named), message
-    assert len(message) < 500
+    assert len(message) < 500 and message.startswith("Error: ")
     assert not (home / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("", "must hold keys"),
+        ("optimizer:\n", "`optimizer:` has nothing under it"),
+        ("num_seeds: '2'\n", "num_seeds: that is not a number"),
+        ("gama: 0.5\n", "Did you mean gamma?"),
+        ("algo:\n  lamda: 0.5\n", "Did you mean algo.lam?"),
+        ("algo:\n\tlam: 0.5\n", "line 2"),
+    ],
+)
+def test_a_mistake_in_an_experiment_file_is_named(train, home, text, named):
+    (home / "Mine.YAML").write_text(text)
+    assert named in train("experiment=Mine.YAML", code=1).err
 
 
 def test_a_termination_without_its_reward_names_the_key(train):

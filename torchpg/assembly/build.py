@@ -124,7 +124,8 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
         return NaturalDirection()
     if algo.variance_scaled and not isinstance(policy, GaussianPolicy):
         raise ValueError("algo.variance_scaled multiplies by σ², so it needs a Gaussian policy.")
-    return Direction(bonus="entropy" in vars(algo), variance_scaled=algo.variance_scaled)
+    persistent = recipe.normalize and isinstance(policy, GaussianPolicy)
+    return Direction("entropy" in vars(algo), persistent, algo.variance_scaled)
 
 
 def _traces(recipe: Recipe, network: Any, direction: Direction) -> Traces | None:
@@ -148,6 +149,7 @@ def _numbers(recipe: Recipe) -> Numbers:
         "actor_lr": rule.actor_lr,
         "critic_lr": rule.critic_lr,
         "advantage_lr": algo.advantage_lr,
+        "damping": algo.damping,
         "entropy": algo.entropy,
         "window": algo.window or float("inf"),
         "forgetting": solver.forgetting,

@@ -45,7 +45,8 @@ def with_defaults(recipe: Recipe, feature_norm: float | None) -> Recipe:
         recipe.algo,
         entropy=0.0 if linear else 0.01 if continuous else 0.2,
         variance_scaled=continuous and isinstance(recipe.model, Tiles) and isinstance(rule, SGD),
-        advantage_lr=0.01 / feature_norm if feature_norm else 1e-4,
+        advantage_lr=0.01 / feature_norm if feature_norm else 1e-3,
+        damping=0.0 if linear else 3.0,
     )
     return replace(
         recipe, algo=algo, optimizer=filled(rule, actor_lr=actor_lr, critic_lr=critic_lr)

@@ -62,17 +62,19 @@ def _exists(text: str) -> bool:
 def _experiment(name: str, config_dir: Path | None) -> str:
     """Store a user's file under a name of its own, where no built-in one can hide it."""
     path = Path(name)
-    if path.suffix not in (".yaml", ".yml") or not path.is_file():
-        if config_dir is not None:
-            path = config_dir / "experiment" / f"{name.removesuffix('.yaml')}.yaml"
-        if config_dir is None or not path.is_file():
-            return name if re.fullmatch(r"[\w/.()*-]+", name, re.ASCII) else quoted(name)
+    if config_dir is not None:
+        own = config_dir / "experiment" / f"{name.removesuffix('.yaml')}.yaml"
+        path = own if own.is_file() else path
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return name if re.fullmatch(r"[\w/.()*-]+", name, re.ASCII) else quoted(name)
+    if not path.is_file():
+        raise ValueError(f"There is no file {path}. A built-in experiment is named without .yaml.")
     try:
         node = OmegaConf.load(path)
     except (yaml.YAMLError, UnicodeDecodeError, OSError) as error:
         reason = " ".join(str(error).split())
         raise ValueError(f"{path} is not a YAML file in UTF-8: {reason}") from error
-    if not OmegaConf.is_dict(node):
+    if not OmegaConf.is_dict(node) or not node:
         raise ValueError(f"{path} must hold keys with their values, such as `steps: 1e6`.")
     stored = safe_name(f"{path.with_suffix('')}:").replace(".", "-")
     ConfigStore.instance().store(group="experiment", name=stored, node=node)

@@ -65,8 +65,15 @@ def _launch(command: str, overrides: list[str]) -> None:
     schema.register()
     OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 
+    failures: list[Exception] = []
+
     def task(config: DictConfig) -> Any:
-        return _job(command, config)
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            return _sweep_job(command, config)
+        try:
+            return _job(command, config)
+        except Exception as error:  # Kept from Hydra, which would echo the whole command line.
+            failures.append(error)
 
     program = hydra.main(str(CONF), "config" if command == "train" else command, "1.3")(task)
     # Hydra reads only sys.argv, and without the variable it prints a traceback itself.
@@ -75,6 +82,8 @@ def _launch(command: str, overrides: list[str]) -> None:
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
         program()
+    if failures:
+        raise failures[0]
 
 
 def _job(command: str, config: DictConfig) -> Any:
@@ -83,15 +92,17 @@ def _job(command: str, config: DictConfig) -> Any:
         sys.path.insert(0, str(Path.cwd()))
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
-        try:
-            return COMMANDS[command](OmegaConf.to_container(config, resolve=True))
-        except ValueError as error:
-            hydra_config = HydraConfig.get()
-            if hydra_config.mode != RunMode.MULTIRUN:
-                raise
-            # Hydra shows only a sweep's first error, and only once every job is done.
-            print(f"{hydra_config.sweep.subdir}: {error}", file=sys.stderr, flush=True)
-            raise Reported(f"The job {hydra_config.sweep.subdir} was refused: {error}") from error
+        return COMMANDS[command](OmegaConf.to_container(config, resolve=True))
+
+
+def _sweep_job(command: str, config: DictConfig) -> Any:
+    try:
+        return _job(command, config)
+    except ValueError as error:
+        # Hydra shows only a sweep's first error, and only once every job is done.
+        name = HydraConfig.get().sweep.subdir
+        print(f"{name}: {error}", file=sys.stderr, flush=True)
+        raise Reported(f"The job {name} was refused: {error}") from error
 
 
 def _stop(number: int, frame: object) -> None:

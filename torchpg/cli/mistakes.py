@@ -34,9 +34,9 @@ def explain(error: BaseException, command: str) -> str:
 
 
 def _from_hydra(error: BaseException, command: str) -> str:
-    cause = error if isinstance(error, OmegaConfBaseException) else error.__cause__
+    cause: BaseException | None = error
     while cause is not None and not isinstance(cause, OmegaConfBaseException):
-        cause = cause.__cause__
+        cause = cause.__cause__ or cause.__context__
     overridden = re.match(r"Could not override '([^']+)'", str(error))
     key = overridden[1] if overridden else getattr(cause, "full_key", None)
     if key and (cause is None or isinstance(cause, ConfigAttributeError | ConfigKeyError)):
@@ -45,7 +45,7 @@ def _from_hydra(error: BaseException, command: str) -> str:
         return str(error).partition("Config search path")[0].strip()
     reason = str(cause).partition("\n")[0]
     if isinstance(cause, ValidationError) and re.search(r"Union\[int, float", reason):
-        reason = "that is not a number, such as 1000 or 1e6"
+        reason = "that is not a number, such as 1000 or 1e6 without quotes"
     return f"{key or 'The configuration'}: {reason.rstrip('.')}."
 
 

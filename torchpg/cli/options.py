@@ -69,6 +69,8 @@ def settle(group: str, given: Any, explicit: Collection[str] = ()) -> dict[str, 
 
     `explicit` holds the dotted keys that were set on the command line.
     """
+    if given is None and group != "critic.features":
+        raise ValueError(f"`{group}:` has nothing under it. Give it options, or remove the line.")
     values = dict(given) if isinstance(given, Mapping) else {"name": given or "auto"}
     name, target = values.pop("name", "auto"), values.pop("_target_", None)
     if target and group in PLUGGABLE:

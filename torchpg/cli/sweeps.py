@@ -54,6 +54,6 @@ class PrepareSweep(Callback):
                 hydra.sweeper.sampler.seed = 0
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        print(
-            f"To compare the jobs: torchpg compare {shlex.quote(f'runs={config.hydra.sweep.dir}')}"
-        )
+        out = config.hydra.sweep.dir
+        if any(Path(out).glob(f"*/{folder.CONFIG}")):
+            print(f"To compare the jobs: torchpg compare {shlex.quote(f'runs={out}')}")

@@ -21,11 +21,13 @@ class Algorithm:
     holds = False
     window: int | None = None
     advantage_lr: float | None = 0.0
+    damping: float | None = 0.0
 
     def __post_init__(self) -> None:
         check_number("algo.lam", self.lam, high=1)
         check_number("algo.entropy", self.entropy)
         check_number("algo.advantage_lr", self.advantage_lr)
+        check_number("algo.damping", self.damping)
         check_count("algo.window", self.window)
 
 
@@ -70,10 +72,11 @@ class AllActions(Algorithm):
 
 @dataclass
 class Natural(Algorithm):
-    """θ += α·u, where u ≈ F⁻¹∇J learns at the rate `advantage_lr`."""
+    """θ += α·u, where u ≈ (F + damping·I)⁻¹∇J learns at the rate `advantage_lr`."""
 
     lam: float = LAMBDA
     advantage_lr: float | None = None
+    damping: float | None = None
     discount_updates: bool = False
 
 

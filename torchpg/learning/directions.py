@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from torchpg.learning.state import Numbers
 from torchpg.learning.step_rules import Signal
 from torchpg.tree import Params
+
+QUIET_ERROR, MOST_BOOST = 0.1, 100
 
 
 class Evidence(NamedTuple):
@@ -22,14 +25,18 @@ class Direction:
     """Actor-critic: the gradient is the score ψ, and the update is δ·z.
 
     With `bonus` the gradient is ∇[log π + τ·sign(δ)·H], so that δ·z always raises the entropy.
+    That push is τ·|δ|, and dies away in a rut, where nothing surprises the critic. A `persistent`
+    bonus counts a small |δ| as `QUIET_ERROR`, which only has meaning for scaled rewards.
     """
 
     #: Whether the gradient is summed into a trace, and whether the update is then just δ·z.
     has_trace = True
     follows_trace = True
 
-    def __init__(self, bonus: bool = False, variance_scaled: bool = False) -> None:
-        self.bonus, self.variance_scaled = bonus, variance_scaled
+    def __init__(
+        self, bonus: bool = False, persistent: bool = False, variance_scaled: bool = False
+    ) -> None:
+        self.bonus, self.persistent, self.variance_scaled = bonus, persistent, variance_scaled
 
     def init(self, parameters: Params) -> Params:
         return {}
@@ -37,14 +44,16 @@ class Direction:
     def objective(self, policy: Any, output: Tensor, evidence: Evidence) -> Tensor:
         objective = policy.log_prob(output, evidence.action)
         if self.bonus:
-            weight = (evidence.entropy_weight * evidence.td_error.sign()).to(output.dtype)
-            objective = objective + weight * policy.exploration(output)
+            weight = evidence.entropy_weight * evidence.td_error.sign()
+            if self.persistent:
+                weight = weight * (QUIET_ERROR / evidence.td_error.abs()).clamp(1, MOST_BOOST)
+            objective = objective + weight.to(output.dtype) * policy.exploration(output)
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective
 
     def redirect(
-        self, state: Params, signal: Signal, weight: Tensor, rate: Tensor
+        self, state: Params, signal: Signal, weight: Tensor, numbers: Numbers
     ) -> tuple[Signal, Params]:
         """Turn actor-critic's signal into this direction's. `weight` is I, in its gradient."""
         return signal, state
@@ -66,15 +75,16 @@ class AllActionsDirection(Direction):
         return taken * policy.log_prob(output, evidence.action)
 
     def redirect(
-        self, state: Params, signal: Signal, weight: Tensor, rate: Tensor
+        self, state: Params, signal: Signal, weight: Tensor, numbers: Numbers
     ) -> tuple[Signal, Params]:
         return signal._replace(update=signal.gradient), state
 
 
 class NaturalDirection(Direction):
-    """u += α_u·(δ·z − I·(ψ·u)·ψ), whose fixed point is F⁻¹∇J; the update is u.
+    """u += α_u·(δ·z − I·(ψ·u)·ψ − ε·u), whose fixed point is (F + εI)⁻¹∇J; the update is u.
 
-    Bhatnagar et al. 2009; with traces, Degris et al. 2012.
+    Bhatnagar et al. 2009; with traces, Degris et al. 2012. They have no damping ε. A network
+    needs it: its F has a vast null space, along which an old u would push θ for ever.
     """
 
     follows_trace = False
@@ -83,7 +93,7 @@ class NaturalDirection(Direction):
         return {name: torch.zeros_like(x) for name, x in parameters.items()}
 
     def redirect(
-        self, state: Params, signal: Signal, weight: Tensor, rate: Tensor
+        self, state: Params, signal: Signal, weight: Tensor, numbers: Numbers
     ) -> tuple[Signal, Params]:
         def dot(a: Params, b: Params) -> Tensor:  # Of I·ψ with something, less the factor I.
             total = torch.stack([(a[name] * b[name]).sum().double() for name in a]).sum()
@@ -92,7 +102,8 @@ class NaturalDirection(Direction):
         gradient = signal.gradient
         advantage = dot(gradient, state)
         # Past α_u·‖ψ‖² = 1 the regression overshoots, and past 2 it diverges.
-        rate = rate / (rate * dot(gradient, gradient)).clamp(min=1)
-        u = {k: state[k] + rate * (signal.update[k] - advantage * gradient[k]) for k in state}
+        rate = numbers.advantage_lr / (numbers.advantage_lr * dot(gradient, gradient)).clamp(min=1)
+        kept = (1 - rate * numbers.damping).clamp(min=0)
+        u = {k: kept * state[k] + rate * (signal.update[k] - advantage * gradient[k]) for k in state}
         credit = (weight > 0).double()
         return signal._replace(update={k: credit * x for k, x in u.items()}, trace={}), u

@@ -25,7 +25,6 @@ from torchpg.learning.objectives import td_error
 from torchpg.learning.state import DIVERGED, UNSETTLED, Choice, Memory, Numbers, Outcome, State
 from torchpg.learning.step_rules import Signal, StepRule
 from torchpg.learning.traces import Traces
-from torchpg.policies.base import Policy
 from torchpg.tree import Params
 
 AVERAGE = "average_reward"
@@ -37,7 +36,7 @@ class Learner:
     """The parts of one algorithm. They fix the graph's structure; every number is an argument."""
 
     flatten: Flatten
-    policy: Policy
+    policy: Any
     actor: Network
     critic: Critic
     direction: Direction
@@ -128,7 +127,7 @@ class Learner:
             trace = self.actor_traces.accumulate(actor.trace, actor.ring, gradient, kept)
             signal = _signal("actor", numbers.actor_lr, delta, trace, gradient, decay)
             signal, direction_state = self.direction.redirect(
-                direction_state, signal, weight, numbers.advantage_lr
+                direction_state, signal, weight, numbers
             )
             actor = self._step(self.actor_traces, actor, trace, signal, store, here, increments)
         else:

@@ -22,6 +22,7 @@ class Numbers(NamedTuple):
     actor_lr: Tensor
     critic_lr: Tensor
     advantage_lr: Tensor
+    damping: Tensor
     entropy: Tensor
     window: Tensor
     forgetting: Tensor

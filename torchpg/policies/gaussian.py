@@ -15,7 +15,7 @@ from torchpg.features.base import UNBOUNDED
 from torchpg.policies.base import Policy
 
 MIN_STD, MAX_STD = 1e-6, 1e6
-PENALTY = 1.0
+PENALTY = 10.0
 TANH_REACH = 2.0  # tanh is flat beyond this.
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 Values = float | Sequence[float] | None
