@@ -77,7 +77,7 @@ class Agent:
         self.observation_space, self.action_space, self.seed = observation_space, action_space, seed
         self._recipe, self._learner, self._state = parts.recipe, parts.learner, parts.state
         self.algo, self.objective = parts.recipe.algo, parts.recipe.objective
-        self.optimizer, self.steps = parts.recipe.optimizer, 0
+        self.optimizer, self.normalize, self.steps = parts.recipe.optimizer, bool(normalize), 0
         with torch.inference_mode(False):
             self.engine = engine = Engine(parts, compile)
         self._pending = self._masked = self._flagged = False
@@ -252,6 +252,12 @@ class Agent:
         if not np.isfinite(list(metrics.values())).all():
             raise self._diverged()
         return metrics
+
+    @property
+    def movement(self) -> Params:
+        """How far each parameter has moved since the last `pop_metrics`, keyed like `traces`."""
+        now = readout.parameters(self._learner, self._state)
+        return {name: now[name] - mark for name, mark in self.engine.marks.items()}
 
     def probabilities(self, obs: Any) -> np.ndarray:
         """π(·|obs), for discrete actions."""

@@ -25,3 +25,42 @@ def test_the_critics_error_on_the_random_walk_is_against_the_true_values(pair):
 
 def test_a_task_without_a_table_has_no_such_columns(pair):
     assert "true_objective" not in train(*pair(), steps=5).windows
+
+
+def test_the_final_table_has_each_states_optimal_action_and_the_learned_one(pair):
+    env, agent = pair("torchpg/RiverSwim-v0", algo=torchpg.Prediction())
+    states = train(env, agent, steps=10).states
+    assert states["optimal_action_1"].tolist() == [1] * 6
+    assert states["action_1"].tolist() == [0.5] * 6
+    # Under the uniform policy it is a birth-death chain: up 0.3 or 0.175, down 0.525 or 0.7.
+    visits = np.cumprod([1, 0.3 / 0.525, *[0.175 / 0.525] * 3, 0.175 / 0.7])
+    assert states["visits"] == pytest.approx(visits / visits.sum())
+
+
+def test_an_actor_that_stands_still_misses_the_gradient_by_all_of_it(pair):
+    # With λ = 0 and a critic that stays at 0, all-actions has nothing to climb.
+    options = {"algo": torchpg.AllActions(), "optimizer": torchpg.SGD(0.1, 0.0), "normalize": False}
+    env, agent = pair("torchpg/RiverSwim-v0", **options)
+    history = train(env, agent, steps=20, log_every=10, log_gradient=True)
+    assert history.windows["gradient_error"].tolist() == [1, 1]
+
+
+def test_the_gradient_error_of_an_unbiased_estimator_vanishes(pair):
+    env, agent = pair(
+        "torchpg/ShortCorridor-v0",
+        algo=torchpg.Reinforce(),
+        critic="none",
+        objective=torchpg.Discounted(1.0),
+        optimizer=torchpg.SGD(1e-12),
+        normalize=False,
+        compile=True,
+    )
+    history = train(env, agent, steps=2e6, log_every=2e6, log_gradient=True)
+    assert history.windows["gradient_error"][0] < 0.01
+
+
+def test_the_gradient_is_not_read_off_a_rule_that_rescales_it(pair):
+    with pytest.raises(ValueError, match="normalize=false"):
+        train(*pair("torchpg/RiverSwim-v0"), steps=5, log_gradient=True)
+    with pytest.raises(ValueError, match="finite MDP"):
+        train(*pair(), steps=5, log_gradient=True)

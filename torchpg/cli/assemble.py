@@ -109,6 +109,7 @@ def make_trainer(config: Config, run: Path | None, seed: int) -> Iterator[Traine
             log_every=config["log_every"],
             checkpoint_seconds=config["checkpoint_seconds"],
             exact=config["log_exact"],
+            log_gradient=config["log_gradient"],
             callbacks=[] if stop["target"] is None else [StopAtReward(**stop)],
             schedules={
                 name: Decay(schedule[name], schedule["steps"], schedule["shape"])

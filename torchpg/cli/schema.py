@@ -75,6 +75,7 @@ class TrainConfig:
     compile: bool = True
     log_every: Count | None = None
     log_exact: bool = True
+    log_gradient: bool = False
     checkpoint_seconds: float = CHECKPOINT_SECONDS
 
 

@@ -104,6 +104,8 @@ class NaturalDirection(Direction):
         # Past α_u·‖ψ‖² = 1 the regression overshoots, and past 2 it diverges.
         rate = numbers.advantage_lr / (numbers.advantage_lr * dot(gradient, gradient)).clamp(min=1)
         kept = (1 - rate * numbers.damping).clamp(min=0)
-        u = {k: kept * state[k] + rate * (signal.update[k] - advantage * gradient[k]) for k in state}
+        u = {
+            k: kept * state[k] + rate * (signal.update[k] - advantage * gradient[k]) for k in state
+        }
         credit = (weight > 0).double()
         return signal._replace(update={k: credit * x for k, x in u.items()}, trace={}), u

@@ -22,7 +22,7 @@ from torchpg.reports.estimates import (
 from torchpg.reports.groups import Group, Task
 
 HIGHLIGHTED = 7
-LOWER_IS_BETTER = ("optimality_gap", "value_error")
+LOWER_IS_BETTER = ("optimality_gap", "value_error", "gradient_error")
 FEWER_SEEDS = (0, (2, 1.2))
 
 
@@ -71,6 +71,8 @@ def _draw_task(axes: Axes, task: Task, metric: str, x: str, colours: dict[str, C
     if not curves:
         panels.say_empty(axes, f"no {metric} logged")
     panels.name_axes(axes, f"{x.capitalize()}s", panels.in_words(metric))
+    if metric == "gradient_error":  # Estimators differ by orders of magnitude.
+        axes.set_yscale("log")
     axes.set_xlim(0, 1.02 * max(1, *(last_position(seed, x) for seed in task.seeds)))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

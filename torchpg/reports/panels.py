@@ -37,10 +37,12 @@ class Report(Figure):
         return image.getvalue()
 
 
-def make_panels(tasks: Sequence[Task]) -> tuple[Figure, list[Axes]]:
+def make_panels(tasks: Sequence[Task], stacked: bool = False) -> tuple[Figure, list[Axes]]:
     columns = len(tasks) if len(tasks) <= 3 else math.ceil(math.sqrt(len(tasks)))
-    rows = math.ceil(len(tasks) / columns)
     width, height = {1: (5.5, 3.4), 2: (3.6, 2.7)}.get(columns, (2.9, 2.2))
+    if stacked:
+        columns, width, height = 1, 7.0, 1.8
+    rows = math.ceil(len(tasks) / columns)
     figure = Report(figsize=(columns * width, rows * height), layout="constrained")
     panels = []
     for index, task in enumerate(tasks):

@@ -13,6 +13,7 @@ from torchpg.reports.groups import Task, group_runs
 from torchpg.reports.panels import save
 from torchpg.reports.runs import read_runs
 from torchpg.reports.sensitivity import draw_sensitivity, find_sweeps
+from torchpg.reports.states import draw_states
 from torchpg.reports.table import write_table
 
 Folder = str | os.PathLike[str]
@@ -53,6 +54,8 @@ def write_report(
     for sweep in find_sweeps(tasks):
         name = "sensitivity_" + re.sub(r"[^\w.-]", "_", sweep.key)
         files += save(draw_sensitivity(tasks, sweep, metric), folder, name)
+    for index, figure in enumerate(filter(None, map(draw_states, tasks)), 1):
+        files += save(figure, folder, "states" if index == 1 else f"states_{index}")
     return files + write_table(tasks, metric, folder)
 
 

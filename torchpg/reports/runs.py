@@ -47,6 +47,7 @@ class Seed:
     number: int
     windows: Log
     episodes: Log
+    states: Log
     recorded: dict[str, Any]
 
     @cached_property
@@ -130,7 +131,10 @@ def _read_seed(run: Path, number: int, recorded: dict[str, Any]) -> Seed:
     # A seed writes its own result at once, but the summary waits for the last seed.
     own = _read_json(folder / "result.json")
     latest = max(recorded, own, key=lambda result: result.get("steps") or 0)
-    return Seed(number, Log(folder / "metrics.csv"), Log(folder / "episodes.csv"), latest)
+    windows, episodes, states = (
+        Log(folder / f"{n}.csv") for n in ("metrics", "episodes", "states")
+    )
+    return Seed(number, windows, episodes, states, latest)
 
 
 def _read_summary(path: Path) -> dict[int, dict[str, Any]]:

@@ -34,6 +34,7 @@ class History:
     episodes: dict[str, np.ndarray]
     timing: dict[str, np.ndarray]
     evaluations: dict[str, np.ndarray]
+    states: dict[str, np.ndarray]
     summary: dict[str, Any]
 
 
@@ -52,6 +53,7 @@ def train(
     log_every: int | None = None,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
     exact: bool = True,
+    log_gradient: bool = False,
 ) -> History:
     """Train `agent` for `steps` or `episodes`, whichever comes first.
 
@@ -83,6 +85,7 @@ def train(
         log_every=log_every,
         checkpoint_seconds=None if out is None else checkpoint_seconds,
         exact=exact,
+        log_gradient=log_gradient,
         callbacks=callbacks,
         schedules=schedules or {},
         evaluation=evaluation,
@@ -106,8 +109,10 @@ def train(
             folder.write_summary(
                 run, [folder.read_result(run, seed)], time.perf_counter() - started
             )
-        tables = [read_table(folder.seed_folder(run, seed) / f"{name}.csv") for name in TABLES]
-    return History(tables[0], tables[1], tables[2], tables[3], result)
+        tables = {
+            name: read_table(folder.seed_folder(run, seed) / f"{name}.csv") for name in TABLES
+        }
+    return History(tables.pop("metrics"), **tables, summary=result)
 
 
 def _task(env: gym.Env) -> dict[str, Any]:

@@ -15,14 +15,14 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from torchpg.training.tally import Row
 
-TABLES = ("metrics", "episodes", "timing", "evaluations")
+TABLES = ("metrics", "episodes", "timing", "evaluations", "states")
 EVENTS = "events.out.tfevents."
 
 _GROUPS = {
     "reward": ("reward_per_step", "return", "episode_length", "average_reward"),
     "critic": ("td_error", "value", "critic_trace_norm", "critic_update_norm"),
     "policy": ("entropy", "std", "actor_trace_norm", "actor_update_norm"),
-    "exact": ("true_objective", "optimality_gap", "value_error"),
+    "exact": ("true_objective", "optimality_gap", "value_error", "gradient_error"),
     "speed": ("steps_per_second",),
 }
 _GROUP_OF = {name: group for group, names in _GROUPS.items() for name in names}

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from torchpg.training.schedules import SCHEDULE_EVERY, Schedule
 from torchpg.training.signals import HeldSignals
 from torchpg.training.stream import KernelStream, StepError, Stream
 from torchpg.training.tally import Row, Tally, next_multiple, window_end
-from torchpg.training.truth import Truth
+from torchpg.training.truth import Truth, check_gradient_logging
 
 CHECKPOINT = "checkpoint.pt"
 BEST = "best.pt"
@@ -47,6 +48,7 @@ class Trainer:
     checkpoint_seconds: float | None = CHECKPOINT_SECONDS
     """None saves no checkpoint at all."""
     exact: bool = True
+    log_gradient: bool = False
     callbacks: Sequence[Callback] = ()
     schedules: Mapping[str, Schedule] = field(default_factory=dict)
     evaluation: PeriodicEvaluation | None = None
@@ -81,6 +83,8 @@ class Trainer:
             if not self.initial.get(name):
                 usable = ", ".join(key for key, value in self.initial.items() if value)
                 raise ValueError(f"This agent has no {name} to schedule. It has {usable}.")
+        if self.log_gradient:
+            check_gradient_logging(self.truth, self.agent)
         self.tally = Tally()
         self.seconds = self.compile_seconds = 0.0
         self.stopped = False
@@ -92,6 +96,10 @@ class Trainer:
         self.agent.warmup()
         self.rollout = None if self.action_mask else Rollout.create(self.agent, self.env)
         self.compile_seconds = time.perf_counter() - started
+
+    @cached_property
+    def truth(self) -> Truth | None:
+        return Truth.of(self.env, self.agent) if self.exact and not self.action_mask else None
 
     @property
     def finished(self) -> bool:
@@ -123,7 +131,7 @@ class Trainer:
             if self.rollout
             else Stream(self.env, self.agent, self.seed, self.action_mask)
         )
-        self.truth = Truth.of(self.env, self.agent) if self.exact and not self.action_mask else None
+        truth = self.truth  # Solved now, before the clock starts.
         log_sizes = self._restore() if (folder / CHECKPOINT).exists() else {}
         with Logbook(folder, log_sizes, self.tally.step) as self.log:
             if not log_sizes:
@@ -136,7 +144,9 @@ class Trainer:
             scores = self.tally.last_tenth()
             if self.finished:
                 self.log.plot(self.tally.step, scores, "summary")
-        return {**scores, **(self.truth.measure() if self.truth else {})}
+                for row in truth.by_state() if truth else ():
+                    self.log.add_row("states", row)
+        return {**scores, **(truth.measure() if truth else {})}
 
     def _loop(self, signals: HeldSignals, report: Callable[[float], None]) -> None:
         tally, chunk = self.tally, 1
@@ -194,7 +204,11 @@ class Trainer:
 
     def _close_window(self) -> Row:
         start, step = self.tally.window_start, self.tally.step
-        metrics = {**self.tally.close_window(), **self.agent.pop_metrics()}
+        error = {}
+        if self.truth and self.log_gradient:
+            ended = self.tally.window_episodes
+            error["gradient_error"] = self.truth.gradient_error(step - start, ended)
+        metrics = {**self.tally.close_window(), **self.agent.pop_metrics(), **error}
         if self.truth:
             metrics.update(self.truth.for_window(start, step, thinned=self.log_every is None))
         self._tick()

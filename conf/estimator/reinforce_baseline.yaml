@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /algo: reinforce
+
+algo:
+  window: 100

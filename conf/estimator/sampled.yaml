@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /algo: all_actions
+
+algo:
+  sampled: true
