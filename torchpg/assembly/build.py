@@ -57,9 +57,8 @@ def _assemble(recipe: Recipe) -> Assembly:
     acts = not isinstance(recipe.algo, Prediction)
     actor = modules.network("policy", policy, outputs, acts, "network." if plain else "")
     critic, shown, critic_choice = _critic(modules, outputs)
-    recipe = with_defaults(
-        replace(recipe, policy=policy_choice, critic=critic_choice), modules.feature_norm
-    )
+    recipe = replace(recipe, policy=policy_choice, critic=critic_choice)
+    recipe = with_defaults(recipe, modules.feature_norm, isinstance(policy, GaussianPolicy))
     algo, direction = recipe.algo, _direction(recipe, policy)
     refusals.check_rule(recipe, direction)
 
@@ -122,10 +121,12 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
         return AllActionsDirection(algo.sampled)
     if isinstance(algo, Natural):
         return NaturalDirection()
-    if algo.variance_scaled and not isinstance(policy, GaussianPolicy):
-        raise ValueError("algo.variance_scaled multiplies by σ², so it needs a Gaussian policy.")
-    persistent = recipe.normalize and isinstance(policy, GaussianPolicy)
-    return Direction("entropy" in vars(algo), persistent, algo.variance_scaled)
+    gaussian = isinstance(policy, GaussianPolicy)
+    for option in ("variance_scaled", "paced"):
+        if getattr(algo, option) and not gaussian:
+            raise ValueError(f"algo.{option} depends on σ, so it needs a Gaussian policy.")
+    persistent = recipe.normalize and gaussian
+    return Direction("entropy" in vars(algo), persistent, algo.variance_scaled, algo.paced)
 
 
 def _traces(recipe: Recipe, network: Any, direction: Direction) -> Traces | None:

@@ -7,47 +7,72 @@ from gymnasium.spaces import Box
 from torchpg.assembly.recipe import Recipe, filled
 from torchpg.features import Tiles
 from torchpg.learning.algorithms import AllActions, Natural, Reinforce
+from torchpg.learning.critics import LSTDCritic
 from torchpg.learning.step_rules import SGD, Bounded, DefaultRule, Intentional, ObGD, StepRule
+
+
+def _linear_sgd(recipe: Recipe, feature_norm: float) -> tuple[float, float]:
+    """Divided by ‖φ‖², a step size is the share of the error that one step removes."""
+    algo = recipe.algo
+    actor, critic = 0.1 / feature_norm, 0.1 / feature_norm
+    if isinstance(algo, Reinforce):
+        actor = min(1e-3, 5e-3 / feature_norm)
+    elif isinstance(algo, Natural):
+        actor /= 30
+    if not recipe.normalize:  # Raw rewards give errors some ten times as large.
+        actor /= 10
+    if algo.holds:  # A window's steps all correct the same error, so their sum would overshoot.
+        critic /= 50 if isinstance(algo, Reinforce) else 10
+    return actor, critic
+
+
+def _caution(recipe: Recipe) -> float:
+    """By how much the actor of a network, or of the bounded rule, must step more slowly."""
+    algo = recipe.algo
+    if recipe.critic == "none":
+        return 50
+    if isinstance(algo, Natural):  # u is an average, so its steps add up instead of cancelling.
+        return 10
+    if isinstance(algo, AllActions) and algo.sampled:
+        return 10
+    return 3 if isinstance(recipe.critic, LSTDCritic) else 1
 
 
 def step_sizes(recipe: Recipe, rule: StepRule, feature_norm: float | None) -> tuple[float, float]:
     """α for the actor and the critic. `feature_norm` is a linear model's typical ‖φ‖²."""
-    algo, continuous = recipe.algo, isinstance(recipe.action_space, Box)
+    space = recipe.action_space
     if isinstance(rule, Intentional):
         return 0.05, 0.5
     if isinstance(rule, ObGD):
         return 1.0, 1.0
-    if isinstance(rule, Bounded):
-        actor, critic = 1e-4, 2e-4 if continuous else 3e-4
-        if feature_norm is not None:
-            actor, critic = 1e-2 / feature_norm, 3e-2 / feature_norm
-    elif feature_norm is not None:
-        actor, critic = (0.1 if recipe.normalize else 0.01) / feature_norm, 0.1 / feature_norm
+    if feature_norm is not None:
+        if not isinstance(rule, Bounded):
+            return _linear_sgd(recipe, feature_norm)
+        actor, critic = 1e-2 / feature_norm, 3e-2 / feature_norm
+    elif isinstance(rule, Bounded) and recipe.algo.paced:
+        # Each entry of the action has a smaller part in δ, so less of a bounded step is signal.
+        growth = min(max(space.low.size, 1) ** 0.5, 3)
+        actor, critic = 1.4e-4 * growth, 2e-4 * growth
+    elif isinstance(rule, Bounded):
+        actor, critic = 1e-4, 2e-4 if isinstance(space, Box) else 3e-4
     else:
-        actor, critic = 1e-4, 1e-4
-    if isinstance(algo, Reinforce):
-        actor *= 1.0
-    if isinstance(algo, Natural):
-        actor *= 1.0
-    if isinstance(algo, AllActions):
-        actor *= 1.0
-    return actor, critic
+        actor = critic = 1e-5 if recipe.algo.holds else 1e-4
+    return actor / _caution(recipe), critic
 
 
-def with_defaults(recipe: Recipe, feature_norm: float | None) -> Recipe:
+def with_defaults(recipe: Recipe, feature_norm: float | None, gaussian: bool) -> Recipe:
     """`recipe` with its step rule chosen, and no None left in the rule or the algorithm."""
     rule, linear = recipe.optimizer, feature_norm is not None
-    continuous = isinstance(recipe.action_space, Box)
     if isinstance(rule, DefaultRule):
         rule = (SGD if linear else Bounded)(rule.actor_lr, rule.critic_lr)
-    actor_lr, critic_lr = step_sizes(recipe, rule, feature_norm)
     algo = filled(
         recipe.algo,
-        entropy=0.0 if linear else 0.01 if continuous else 0.2,
-        variance_scaled=continuous and isinstance(recipe.model, Tiles) and isinstance(rule, SGD),
+        entropy=0.0 if linear else 0.01 if isinstance(recipe.action_space, Box) else 0.2,
+        variance_scaled=gaussian and isinstance(recipe.model, Tiles) and isinstance(rule, SGD),
+        paced=gaussian and recipe.normalize and not linear and isinstance(rule, Bounded),
         advantage_lr=0.01 / feature_norm if feature_norm else 1e-3,
         damping=0.0 if linear else 3.0,
     )
-    return replace(
-        recipe, algo=algo, optimizer=filled(rule, actor_lr=actor_lr, critic_lr=critic_lr)
-    )
+    recipe = replace(recipe, algo=algo)
+    actor_lr, critic_lr = step_sizes(recipe, rule, feature_norm)
+    return replace(recipe, optimizer=filled(rule, actor_lr=actor_lr, critic_lr=critic_lr))

@@ -17,6 +17,8 @@ class Algorithm:
     entropy: float | None = 0.0
     #: Multiply the score by σ², which keeps a Gaussian policy stable under `sgd` as σ shrinks.
     variance_scaled: bool | None = False
+    #: Slow the actor as σ shrinks, so that a step changes a Gaussian's probabilities no faster.
+    paced: bool | None = False
     #: Sum the increments, and apply them after `window` steps or at the episode's end.
     holds = False
     window: int | None = None
@@ -39,6 +41,7 @@ class ActorCritic(Algorithm):
     entropy: float | None = None
     discount_updates: bool = False
     variance_scaled: bool | None = None
+    paced: bool | None = None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Directions for the actor: what is differentiated, and the update made of that gradient."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torchpg.learning.step_rules import Signal
 from torchpg.tree import Params
 
 QUIET_ERROR, MOST_BOOST = 0.1, 100
+FULL_PACE_STD, SLOWEST_PACE = 0.69, 0.1  # A network's σ starts near softplus(0).
 
 
 class Evidence(NamedTuple):
@@ -21,22 +23,24 @@ class Evidence(NamedTuple):
     entropy_weight: Tensor
 
 
+@dataclass
 class Direction:
     """Actor-critic: the gradient is the score ψ, and the update is δ·z.
 
     With `bonus` the gradient is ∇[log π + τ·sign(δ)·H], so that δ·z always raises the entropy.
     That push is τ·|δ|, and dies away in a rut, where nothing surprises the critic. A `persistent`
-    bonus counts a small |δ| as `QUIET_ERROR`, which only has meaning for scaled rewards.
+    bonus counts a small |δ| as `QUIET_ERROR`, which only has meaning for scaled rewards. It is
+    shared among the action's entries: the more there are, the less likely that all are stuck.
     """
 
     #: Whether the gradient is summed into a trace, and whether the update is then just δ·z.
     has_trace = True
     follows_trace = True
 
-    def __init__(
-        self, bonus: bool = False, persistent: bool = False, variance_scaled: bool = False
-    ) -> None:
-        self.bonus, self.persistent, self.variance_scaled = bonus, persistent, variance_scaled
+    bonus: bool = False
+    persistent: bool = False
+    variance_scaled: bool = False
+    paced: bool = False
 
     def init(self, parameters: Params) -> Params:
         return {}
@@ -46,11 +50,19 @@ class Direction:
         if self.bonus:
             weight = evidence.entropy_weight * evidence.td_error.sign()
             if self.persistent:
-                weight = weight * (QUIET_ERROR / evidence.td_error.abs()).clamp(1, MOST_BOOST)
+                quiet = QUIET_ERROR / evidence.action.numel()
+                weight = weight * (quiet / evidence.td_error.abs()).clamp(1, MOST_BOOST)
             objective = objective + weight.to(output.dtype) * policy.exploration(output)
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective
+
+    def pace(self, policy: Any, output: Tensor) -> Tensor | float:
+        """The factor on the actor's step size in this state."""
+        if not self.paced:
+            return 1.0
+        std = policy.mean_and_std(output)[1].mean().double()
+        return (std / FULL_PACE_STD).clamp(SLOWEST_PACE, 1)
 
     def redirect(
         self, state: Params, signal: Signal, weight: Tensor, numbers: Numbers

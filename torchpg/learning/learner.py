@@ -116,22 +116,23 @@ class Learner:
         weight = state.emphasis * credit
         evidence = Evidence(choice.action, delta, estimate.action_values, numbers.entropy)
 
-        def objective(output: Tensor) -> tuple[Tensor, Params]:
+        def objective(output: Tensor) -> tuple[Tensor, Any]:
             output = policy.restrict(output, choice.mask)
-            scalar = self.direction.objective(policy, output, evidence)
-            return weight.to(scalar.dtype) * scalar, policy.statistics(output.detach())
+            scalar, fixed = self.direction.objective(policy, output, evidence), output.detach()
+            beside = policy.statistics(fixed), self.direction.pace(policy, fixed)
+            return weight.to(scalar.dtype) * scalar, beside
 
         if self.actor_traces and actor:
-            gradient, metrics = self.actor.gradient(store, here, objective)
+            gradient, (metrics, pace) = self.actor.gradient(store, here, objective)
             kept = state.carry * decay * credit
             trace = self.actor_traces.accumulate(actor.trace, actor.ring, gradient, kept)
-            signal = _signal("actor", numbers.actor_lr, delta, trace, gradient, decay)
+            signal = _signal("actor", pace * numbers.actor_lr, delta, trace, gradient, decay)
             signal, direction_state = self.direction.redirect(
                 direction_state, signal, weight, numbers
             )
             actor = self._step(self.actor_traces, actor, trace, signal, store, here, increments)
         else:
-            metrics = self.actor(store, here, objective)[1]
+            _, (metrics, _) = self.actor(store, here, objective)
 
         average_weight = state.average_weight + numbers.average_rate * (1 - state.average_weight)
         if self.centers:

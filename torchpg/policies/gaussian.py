@@ -165,7 +165,7 @@ class GaussianPolicy(Policy):
         mean = self.mode(output)
         lowest, highest = self.reach.to(mean.dtype)
         excess = mean - mean.clamp(lowest, highest)
-        return self.entropy(output) - PENALTY * excess.square().sum()
+        return self.entropy(output) - PENALTY * excess.square().mean()
 
     def output_score(self, output: Tensor, action: Tensor) -> Tensor:
         """(A − μ)/σ² for μ, and ((A − μ)²/σ² − 1)·∂ log σ/∂output for σ."""
