@@ -143,6 +143,16 @@ def test_the_entropy_bonus_follows_the_sign_of_the_td_error(compiled):
         np.testing.assert_allclose(weight(policy)[:, 0], logits + step)
 
 
+@pytest.mark.parametrize(("std", "pace"), [(2.0, 1.0), (0.345, 0.5), (1e-3, 0.1)])
+def test_a_paced_actor_slows_in_proportion_to_its_deviation(compiled, std, pace):
+    policy = linear(4, 2, np.outer([0, np.log(std)], E[0]))
+    algo = torchpg.ActorCritic(entropy=0.0, paced=True)
+    agent = textbook(compiled, Box(-np.inf, np.inf, (1,), np.float64), policy=policy, algo=algo)
+    action = agent.act(E[0])[0]
+    agent.update(1.0, E[1])
+    assert weight(policy)[0, 0] == pytest.approx(0.1 * pace * action / std**2)
+
+
 def test_huge_logits_stay_finite(compiled):
     agent = textbook(
         compiled,

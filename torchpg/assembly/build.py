@@ -125,8 +125,10 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
     for option in ("variance_scaled", "paced"):
         if getattr(algo, option) and not gaussian:
             raise ValueError(f"algo.{option} depends on σ, so it needs a Gaussian policy.")
-    persistent = recipe.normalize and gaussian
-    return Direction("entropy" in vars(algo), persistent, algo.variance_scaled, algo.paced)
+    bonus = "entropy" in vars(algo)
+    return Direction(
+        bonus, bonus and gaussian and recipe.normalize, algo.variance_scaled, algo.paced
+    )
 
 
 def _traces(recipe: Recipe, network: Any, direction: Direction) -> Traces | None:

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from torchpg.learning.normalizers import zero
 from torchpg.learning.state import Numbers
 from torchpg.learning.step_rules import Signal
 from torchpg.tree import Params
 
 QUIET_ERROR, MOST_BOOST = 0.1, 100
 FULL_PACE_STD, SLOWEST_PACE = 0.69, 0.1  # A network's σ starts near softplus(0).
+PATIENCE, BURST, BURST_EVERY = 2_000, 2_500, 30_000  # Steps.
+BURST_BOOST, BURST_STD = 1_000, 1.5
 
 
 class Evidence(NamedTuple):
@@ -21,6 +24,8 @@ class Evidence(NamedTuple):
     td_error: Tensor
     action_values: Tensor | None
     entropy_weight: Tensor
+    memory: Params
+    """The direction's own state."""
 
 
 @dataclass
@@ -28,9 +33,10 @@ class Direction:
     """Actor-critic: the gradient is the score ψ, and the update is δ·z.
 
     With `bonus` the gradient is ∇[log π + τ·sign(δ)·H], so that δ·z always raises the entropy.
-    That push is τ·|δ|, and dies away in a rut, where nothing surprises the critic. A `persistent`
-    bonus counts a small |δ| as `QUIET_ERROR`, which only has meaning for scaled rewards. It is
-    shared among the action's entries: the more there are, the less likely that all are stuck.
+    That push is τ·|δ|, which cannot get a Gaussian policy out of a rut. A `persistent` bonus is
+    boosted in two kinds. Where nothing surprises the critic, a small |δ| counts as `QUIET_ERROR`
+    (of scaled rewards, and shared among the action's entries). And once the mean has been pinned
+    to the action's bounds for `PATIENCE` steps, σ is driven up for a `BURST`.
     """
 
     #: Whether the gradient is summed into a trace, and whether the update is then just δ·z.
@@ -43,7 +49,7 @@ class Direction:
     paced: bool = False
 
     def init(self, parameters: Params) -> Params:
-        return {}
+        return {"pinned": zero()} if self.persistent else {}
 
     def objective(self, policy: Any, output: Tensor, evidence: Evidence) -> Tensor:
         objective = policy.log_prob(output, evidence.action)
@@ -51,11 +57,21 @@ class Direction:
             weight = evidence.entropy_weight * evidence.td_error.sign()
             if self.persistent:
                 quiet = QUIET_ERROR / evidence.action.numel()
-                weight = weight * (quiet / evidence.td_error.abs()).clamp(1, MOST_BOOST)
+                boost = (quiet / evidence.td_error.abs()).clamp(1, MOST_BOOST)
+                due = (evidence.memory["pinned"] - PATIENCE) % BURST_EVERY < BURST
+                narrow = policy.mean_and_std(output.detach())[1].mean() < BURST_STD
+                weight = weight * torch.where(due & narrow, BURST_BOOST, boost)
             objective = objective + weight.to(output.dtype) * policy.exploration(output)
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective
+
+    def watch(self, policy: Any, output: Tensor, memory: Params) -> Params:
+        """Count the steps for which the mean has been pinned, allowing a few exceptions."""
+        if not self.persistent:
+            return memory
+        change = torch.where(policy.is_pinned(output), 1.0, -5.0)
+        return {"pinned": (memory["pinned"] + change).clamp(min=0)}
 
     def pace(self, policy: Any, output: Tensor) -> Tensor | float:
         """The factor on the actor's step size in this state."""

@@ -75,7 +75,7 @@ class Learner:
 
     def learn(self, state: State, numbers: Numbers, choice: Choice, outcome: Outcome) -> State:
         """One step of the rule. Every value and gradient uses the parameters from before it."""
-        store, policy = state.store, self.policy
+        store, policy, direction = state.store, self.policy, self.direction
         reward, terminated, truncated, overridden = outcome.signals.unbind()
         going = (1 - terminated) * (1 - truncated)
         release = (going == 0) | (state.age + 1 >= numbers.window)
@@ -114,25 +114,26 @@ class Learner:
             critic = self._step(self.critic_traces, critic, trace, signal, store, here, increments)
 
         weight = state.emphasis * credit
-        evidence = Evidence(choice.action, delta, estimate.action_values, numbers.entropy)
+        evidence = Evidence(
+            choice.action, delta, estimate.action_values, numbers.entropy, state.direction
+        )
 
         def objective(output: Tensor) -> tuple[Tensor, Any]:
             output = policy.restrict(output, choice.mask)
-            scalar, fixed = self.direction.objective(policy, output, evidence), output.detach()
-            beside = policy.statistics(fixed), self.direction.pace(policy, fixed)
+            scalar, fixed = direction.objective(policy, output, evidence), output.detach()
+            watched = direction.watch(policy, fixed, state.direction)
+            beside = policy.statistics(fixed), direction.pace(policy, fixed), watched
             return weight.to(scalar.dtype) * scalar, beside
 
         if self.actor_traces and actor:
-            gradient, (metrics, pace) = self.actor.gradient(store, here, objective)
+            gradient, (metrics, pace, direction_state) = self.actor.gradient(store, here, objective)
             kept = state.carry * decay * credit
             trace = self.actor_traces.accumulate(actor.trace, actor.ring, gradient, kept)
             signal = _signal("actor", pace * numbers.actor_lr, delta, trace, gradient, decay)
-            signal, direction_state = self.direction.redirect(
-                direction_state, signal, weight, numbers
-            )
+            signal, direction_state = direction.redirect(direction_state, signal, weight, numbers)
             actor = self._step(self.actor_traces, actor, trace, signal, store, here, increments)
         else:
-            _, (metrics, _) = self.actor(store, here, objective)
+            _, (metrics, *_) = self.actor(store, here, objective)
 
         average_weight = state.average_weight + numbers.average_rate * (1 - state.average_weight)
         if self.centers:

@@ -167,6 +167,12 @@ class GaussianPolicy(Policy):
         excess = mean - mean.clamp(lowest, highest)
         return self.entropy(output) - PENALTY * excess.square().mean()
 
+    def is_pinned(self, output: Tensor) -> Tensor:
+        """Whether every entry of the mean is close to a bound, or beyond it."""
+        mean, std = self.mean_and_std(output)
+        lowest, highest = self.reach.to(mean.dtype)
+        return (torch.minimum(mean - lowest, highest - mean) - std.clamp(max=0.25)).amax() < 0
+
     def output_score(self, output: Tensor, action: Tensor) -> Tensor:
         """(A − μ)/σ² for μ, and ((A − μ)²/σ² − 1)·∂ log σ/∂output for σ."""
         (mean, std), (_, raw, slope) = self.mean_and_std(output), self._parts(output)

@@ -1,0 +1,4 @@
+# @package _global_
+wrappers:
+  - _target_: gymnasium.wrappers.TransformReward
+    func: {_target_: operator.mul, _partial_: true, _args_: [1000]}
