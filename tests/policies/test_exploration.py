@@ -1,5 +1,6 @@
 """Where a new policy's actions fall."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -62,3 +63,23 @@ def test_initial_probabilities_set_a_softmax_policys_start():
 def test_impossible_options_are_named(space, options, message):
     with pytest.raises(ValueError, match=message):
         first_actions(space, **options)
+
+
+def test_a_mean_that_is_pinned_to_a_bound_gets_a_burst_of_exploration():
+    """The reward is the action, so without the burst σ would only fall."""
+    env = gym.make("torchpg/Pendulum-v0")
+    agent = torchpg.Agent(env.observation_space, env.action_space, objective=torchpg.Average())
+    observation, deviations = np.zeros(3, np.float32), []
+    for _ in range(60):
+        for _ in range(250):
+            agent.update(float(agent.act(observation)[0]), observation)
+        deviations.append(agent.pop_metrics()["std"] / 2)
+    assert max(deviations[8:24]) > 1.4 and max(deviations[2:8] + deviations[-4:]) < 0.7
+
+
+def test_the_bonus_pulls_a_mean_back_only_from_beyond_the_bounds():
+    policy = torchpg.GaussianPolicy()
+    policy.bind(Box(-1, 1, (2,)))
+    output = torch.tensor([0.9, 1.5, 0.0, 0.0], requires_grad=True)
+    policy.exploration(output).backward()
+    assert output.grad.tolist() == pytest.approx([0, -10 * 2 * 0.5 / 2, 1, 1])
