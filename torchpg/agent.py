@@ -216,7 +216,7 @@ class Agent:
         recipe = self._recipe
         critic = recipe.critic if isinstance(recipe.critic, str) else type(recipe.critic).__name__
         sizes = ", ".join(f"{name} {size:.3g}" for name, size in self.hyperparameters.items())
-        count = sum(x.numel() for x in self.engine.marks.values())
+        count = sum(x.numel() for x in readout.parameters(self._learner, self._state).values())
         names = (type(part).__name__ for part in (self.algo, self.optimizer))
         return "{}, critic {critic}, {} ({sizes}), {count:,} parameters".format(
             *names, critic=critic, sizes=sizes, count=count
@@ -248,14 +248,17 @@ class Agent:
 
     def pop_metrics(self) -> dict[str, float]:
         """The metrics of `docs/metrics.md`, over the steps since the last call."""
-        metrics = readout.pop_metrics(self._learner, self._state, self.engine.marks)
+        engine = self.engine
+        metrics = readout.pop_metrics(
+            self._learner, self._state, engine.parts.numbers, engine.marks
+        )
         if not np.isfinite(list(metrics.values())).all():
             raise self._diverged()
         return metrics
 
     @property
     def movement(self) -> Params:
-        """How far each parameter has moved since the last `pop_metrics`, keyed like `traces`."""
+        """Each parameter's change since the last `pop_metrics`, sparse tables aside."""
         now = readout.parameters(self._learner, self._state)
         return {name: now[name] - mark for name, mark in self.engine.marks.items()}
 

@@ -123,6 +123,22 @@ def test_a_compiled_module_matches_eager_over_200_steps(name):
     torch.testing.assert_close(learned(native), learned(eager), rtol=1e-4, atol=2e-5)
 
 
+@pytest.mark.parametrize("name", COMPILES)
+def test_without_a_compiler_a_module_is_replayed_and_matches_eager(name, monkeypatch, tmp_path):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setenv("TORCHPG_CACHE", str(tmp_path))
+    space, model = COMPILES[name]
+    eager, asked = (
+        torchpg.Agent(
+            space, Box(-1, 1, (2,)), model=model, optimizer=torchpg.SGD(1e-3, 1e-3), compile=c
+        )
+        for c in (False, True)
+    )
+    with pytest.warns(UserWarning, match="not compiled.*no C.. compiler"):
+        np.testing.assert_allclose(feed(asked, 20), feed(eager, 20), atol=1e-4)
+    torch.testing.assert_close(learned(asked), learned(eager), rtol=1e-4, atol=2e-5)
+
+
 def warming_up(self, x):
     self.calls += 1
     return x * (self.calls > 30)

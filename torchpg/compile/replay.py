@@ -1,7 +1,7 @@
 """Running a graph with no compiler: a fixed list of library calls on fixed buffers.
 
 Shapes never change, so views and constants are made once, and nothing is allocated for the
-arithmetic. That goes through NumPy, whose calls cost half of what PyTorch's do.
+arithmetic. Most of that goes through NumPy: see `arrays.py`.
 """
 
 from collections import defaultdict
@@ -13,38 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx import GraphModule, Node
-from torch.fx.node import map_arg
+from torch.fx.node import map_aggregate, map_arg
 
+from torchpg.compile.arrays import ARITHMETIC, find
 from torchpg.compile.check import Call
 
 aten = torch.ops.aten
 
-ARITHMETIC: dict[Any, Any] = {
-    aten.add.Tensor: np.add,
-    aten.sub.Tensor: np.subtract,
-    aten.rsub.Scalar: lambda a, b, out: np.subtract(b, a, out=out),
-    aten.mul.Tensor: np.multiply,
-    aten.div.Tensor: np.divide,
-    aten.abs.default: np.abs,
-    aten.neg.default: np.negative,
-    aten.sqrt.default: np.sqrt,
-    aten.exp.default: np.exp,
-    aten.reciprocal.default: np.reciprocal,
-    aten.clamp.Tensor: np.maximum,  # With two arguments, it has only a lower bound.
-}
-COMPARISONS: dict[Any, Any] = {
-    aten.gt.Scalar: np.greater,
-    aten.eq.Scalar: np.equal,
-    aten.ne.Scalar: np.not_equal,
-}
-WRITE_TO_OUT: dict[Any, Any] = {
-    aten.mm.default: torch.mm,
-    aten.addmm.default: torch.addmm,
-    aten.where.self: torch.where,
-    aten.clamp.default: torch.clamp,
-    aten.cat.default: torch.cat,
-    aten.sum.dim_IntList: torch.sum,
-}
+FILLS = (aten.ones_like.default, aten.zeros_like.default, aten.full_like.default)
 NUMPY_TYPES = (torch.float32, torch.float64, torch.int64, torch.bool)
 
 
@@ -82,7 +58,7 @@ class _Plan:
                 self.calls.append(_copier(*args[:2]) if is_copy else call)
             elif _owner(node) is not node:
                 self.values[node] = call()
-            elif owners <= constant and node not in written:
+            elif (owners <= constant or node.target in FILLS) and node not in written:
                 self.values[node] = call()
                 constant.add(node)
             else:
@@ -113,15 +89,15 @@ class _Plan:
 
     def _compute(self, node: Node, args: Any, kwargs: Any, call: Call) -> None:
         out = self.values[node] = self._buffer(node.meta["val"])
-        function: Any = (ARITHMETIC | COMPARISONS).get(node.target)
-        if function and not kwargs and len(args) <= 2 and out.dtype in NUMPY_TYPES:
-            dtype = args[0].dtype if node.target in COMPARISONS else out.dtype
-            if dtype.is_floating_point:
-                arrays = [self._array(operand, dtype) for operand in node.args]
-                self.calls.append(partial(function, *arrays, out=out.numpy()))
-                return
-        if node.target in WRITE_TO_OUT:
-            self.calls.append(partial(WRITE_TO_OUT[node.target], *args, **kwargs, out=out))
+        tensors = [
+            x for x in (*map(self.values.get, node.all_input_nodes), out) if torch.is_tensor(x)
+        ]
+        plain = not kwargs and all(x.dtype in NUMPY_TYPES for x in tensors)
+        if plain and node.target in ARITHMETIC and len(args) <= 2 and out.is_floating_point():
+            operands = [self._array(operand, out.dtype) for operand in node.args]
+            self.calls.append(partial(ARITHMETIC[node.target], *operands, out=out.numpy()))
+        elif plain and (function := find(node.target, args)):
+            self.calls.append(partial(function, *_as_arrays(args), out=_as_arrays(out)))
         elif node.target is aten._to_copy.default:
             self.calls.append(_copier(out, args[0]))
         elif isinstance(out, Tensor):
@@ -129,6 +105,10 @@ class _Plan:
         else:
             used = [user.args[1] for user in node.users]
             self.calls.append(lambda: [out[i].copy_(x) for i, x in enumerate(call()) if i in used])
+
+
+def _as_arrays(value: Any) -> Any:
+    return map_aggregate(value, lambda x: x.numpy() if isinstance(x, Tensor) else x)
 
 
 def _copier(target: Tensor, source: Tensor) -> Call:

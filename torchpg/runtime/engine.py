@@ -13,7 +13,7 @@ from torchpg.compile import Kernel, build, flushing_denormals, runs_eagerly
 from torchpg.learning.learner import Learner
 from torchpg.learning.state import Choice, Numbers, Outcome, State
 from torchpg.runtime.noise import ASIDE, LEARNING, Noise
-from torchpg.runtime.readout import parameters
+from torchpg.runtime.readout import marked
 from torchpg.tree import Params, clone, leaves
 
 # Signals for the self-check's steps: an ordinary one, a termination, another, and a takeover.
@@ -86,7 +86,7 @@ class Engine:
         )
         self.choice = self._blank_choice()
         self.aside = clone(self.choice)
-        self.marks = clone(parameters(learner, self.state))  # As of the last metrics.
+        self.marks = clone(marked(learner, self.state))  # As of the last metrics.
         self._inputs = parts.numbers, self.choice, self.outcome
         self.act, self.act_aside, self.learn = map(
             self._on_first_use, ("act", "act_aside", "learn")

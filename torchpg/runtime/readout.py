@@ -10,7 +10,7 @@ from torch import Tensor
 from torchpg.learning.critics import ActionValues, LeastSquares
 from torchpg.learning.learner import AVERAGE, Learner
 from torchpg.learning.normalizers import reward_scale
-from torchpg.learning.state import Memory, State
+from torchpg.learning.state import Memory, Numbers, State
 from torchpg.learning.traces import Traces
 from torchpg.tree import Params, Rows, overwrite
 
@@ -55,7 +55,15 @@ def parameters(learner: Learner, state: State) -> Params:
     }
 
 
-def pop_metrics(learner: Learner, state: State, marks: Params) -> dict[str, float]:
+def marked(learner: Learner, state: State) -> Params:
+    """The parameters whose movement is measured. A pass over a sparse table would cost too much."""
+    dense = [kind for _, kind, memory in _learners(learner, state) if not memory.ring]
+    return {k: x for kind in dense for k, x in kind.network.parameters(state.store).items()}
+
+
+def pop_metrics(
+    learner: Learner, state: State, numbers: Numbers, marks: Params
+) -> dict[str, float]:
     """Metrics since the last call, when the parameters were `marks`. Both start afresh."""
     totals = {name: float(total) for name, total in state.totals.items()}
     count = totals.pop("count")
@@ -69,6 +77,10 @@ def pop_metrics(learner: Learner, state: State, marks: Params) -> dict[str, floa
         if memory.trace:
             spread = kind.spread(memory.trace, memory.ring)
             metrics[f"{role}_trace_norm"] = math.hypot(*map(_norm, spread.values()))
+        if memory.ring:  # Its rule is SGD, so a step is α·δ·z.
+            size = float(getattr(numbers, f"{role}_lr")) * metrics["td_error"]
+            metrics[f"{role}_update_norm"] = size * metrics[f"{role}_trace_norm"]
+            continue
         moves = []
         for name, now in kind.network.parameters(state.store).items():
             moves.append(float(marks[name].sub_(now).norm()))

@@ -138,6 +138,7 @@ class Trainer:
                 self.log.add_hyperparameters({**self.hyperparameters, **self.initial})
             self._loop(signals, report)
             self._save()
+            self._clock = time.perf_counter()
             # What follows comes after the checkpoint, so a run that goes on later drops it.
             if self.finished and self.tally.step > self.tally.window_start:
                 self._close_window()

@@ -5,7 +5,7 @@ import numpy as np
 
 from torchpg import exact
 from torchpg.agent import Agent
-from torchpg.learning.algorithms import Natural, Prediction
+from torchpg.learning.algorithms import Natural
 from torchpg.learning.objectives import Average
 from torchpg.learning.step_rules import SGD
 from torchpg.training.tally import Row
@@ -94,8 +94,9 @@ def check_gradient_logging(truth: Truth | None, agent: Agent) -> None:
             "log_gradient needs a finite MDP that can be solved, with log_exact=true and no action "
             "mask. Use one such as torchpg/AccessControl-v0, or leave log_gradient out."
         )
-    if type(agent.optimizer) is not SGD or agent.normalize or isinstance(agent.algo, Prediction):
+    measured = any(name.startswith("policy.") for name in agent.movement)
+    if type(agent.optimizer) is not SGD or agent.normalize or not measured:
         raise ValueError(
             "log_gradient reads the gradient off the actor's steps, so nothing may rescale them. "
-            "Set optimizer=sgd and normalize=false, with an algorithm that has an actor."
+            "Set optimizer=sgd and normalize=false, with an actor that learns and no tiles."
         )
