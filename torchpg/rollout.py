@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -63,6 +62,7 @@ class Rollout:
 
     def __init__(self, agent: Agent, env: TensorEnv, limit: Any) -> None:
         self.agent, self.env, self._limit = agent, env, limit
+        self._addresses: list[int] = []
         engine = agent.engine
         rows = engine.noise.rows
         cursor = torch.zeros(1, dtype=torch.int64)
@@ -81,6 +81,7 @@ class Rollout:
 
     def run(self, steps: int, episodes: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Take `steps` steps, or fewer if `episodes` end first. Returns each one's R and end."""
+        self._bind()
         self._world.task.copy_(self.env.state)
         if self._limit:
             self._world.elapsed.fill_(self._limit._elapsed_steps)
@@ -102,7 +103,7 @@ class Rollout:
         self.env.np_random.random(out=noise)
         log[:] = 0
         self._world.cursor.numpy()[0] = rows.start
-        alert, single, several = cells(self._world.agent.alert), self._single, self._several
+        alert, (single, several) = cells(self._world.agent.alert), self._calls
         calls, rest = divmod(len(log), UNROLLED) if several else (0, len(log))
 
         def advance() -> None:
@@ -165,14 +166,20 @@ class Rollout:
         memories = [memory for memory in (state.actor, state.critic) if memory]
         sparse = all(memory.ring for memory in memories) and state.lstd is None
         unrolls = sparse and len(self._world.log) >= UNROLLED
-        single = Kernel(self._step, self._world, self._supplies, self._probe, strict=unrolls)
-        several = replace(single, repeats=UNROLLED)
-        problem = build(single, *[several] * unrolls)
-        if problem:
+        single = Kernel(
+            self._step, self._world, self._supplies, self._probe, strict=unrolls, fixed=True
+        )
+        if problem := build(single):
             name = type(self.env.task).__name__
             warnings.warn(f"{name} is stepped through Gymnasium. {problem}", stacklevel=3)
             return False
-        self._single = single.bind()
         # Where a run is stopped decides which kernel takes a step, and must change no bit.
-        self._several: Any = several.bind() if unrolls and several.equals(single) else None
+        self._kernels = single, single.repeated(UNROLLED) if unrolls else None
         return True
+
+    def _bind(self) -> None:
+        """Between calls of `run`, a callback may have assigned to a parameter's `data`."""
+        addresses = [tensor.data_ptr() for tensor in self._world.agent.store.values()]
+        if addresses != self._addresses:
+            self._addresses = addresses
+            self._calls: list[Any] = [kernel and kernel.bind() for kernel in self._kernels]

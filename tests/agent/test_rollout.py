@@ -72,6 +72,7 @@ def test_how_a_run_is_cut_into_calls_changes_no_bit(case):
     for cuts in ([3000], [1, 2, 1022, 7, 1968]):
         agent, env, _ = start(case)
         rollout = Rollout.create(agent, env)
+        assert (rollout._kernels[1] is not None) == (case == "tiles")
         for steps in cuts:
             rollout.run(steps)
         agents.append(agent)
@@ -87,3 +88,16 @@ def test_a_budget_of_episodes_stops_on_the_last_ones_end():
 def test_a_wrapper_that_changes_the_task_is_never_skipped():
     agent, env, _ = start("episodes")
     assert Rollout.create(agent, gym.wrappers.TransformReward(env, abs)) is None
+
+
+def test_a_parameter_that_is_given_other_memory_goes_on_learning():
+    agents = []
+    for moved in (False, True):
+        agent, env, _ = start("episodes")
+        rollout = Rollout.create(agent, env)
+        rollout.run(100)
+        for parameter in agent.policy.parameters() if moved else ():
+            parameter.data = parameter.data.clone()
+        rollout.run(100)
+        agents.append(agent)
+    assert_identical(*map(tensors, agents))

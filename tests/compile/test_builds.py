@@ -52,8 +52,8 @@ def test_a_build_that_computes_wrong_numbers_is_never_used(monkeypatch):
 
     real_load = inductor.load
 
-    def wrong_load(folder):
-        bind = real_load(folder)
+    def wrong_load(*arguments):
+        bind = real_load(*arguments)
         return lambda tensors: bind([tensors[0], torch.ones(3)])
 
     monkeypatch.setattr(inductor, "load", wrong_load)

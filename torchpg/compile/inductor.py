@@ -8,6 +8,7 @@ and from then on call the kernel directly: a step then costs one native call.
 
 import ast
 import copy
+import ctypes
 import importlib.util
 import math
 import os
@@ -46,6 +47,7 @@ OPTIONS = {
     "cpp.enable_loop_tail_vec": False,
 }
 FLAGS = ("-O2", "-fpeel-loops", "-fno-math-errno")
+SHORT_LOOP, SHORT_LOOKUP = 64, 8192
 PREFIX_HEADER = "torch/csrc/inductor/cpp_prefix.h"
 ALLOCATIONS = {"empty_strided_cpu", "reinterpret_tensor", "args.clear"}
 
@@ -66,7 +68,7 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
     """Inductor's source text for `module`."""
     from torch._functorch import config as autograd_config
     from torch._functorch.compile_utils import fx_graph_cse
-    from torch._inductor.codegen.cpp import CppScheduling
+    from torch._inductor.codegen import cpp
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
     from torch._inductor.decomposition import select_decomp_table
     from torch._inductor.exc import InductorError
@@ -83,6 +85,16 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
         graph.graph = fx_graph_cse(graph.graph)
         return compile_fx_inner(graph, *args, **kwargs)
 
+    select_tiling = cpp.TilingSelect.select_tiling
+
+    def select_vectors(self: Any, functions: Any, sizes: Any) -> Any:
+        """A short loop over indices stays scalar: AVX2 has to emulate vectors of them."""
+        bodies = cpp._get_loop_body(functions)
+        longest = max(math.prod((*outer, *inner)) for outer, inner in sizes)
+        limit = SHORT_LOOKUP if any(body.indirect_vars for body in bodies) else SHORT_LOOP
+        scalar = torch.int64 in cpp._get_dtype_from_loopbodies(bodies) and longest <= limit
+        return ([], [], cpp.KernelOpStats()) if scalar else select_tiling(self, functions, sizes)
+
     options = OPTIONS | {"post_grad_custom_post_pass": fusion.plan_stores}
     decompositions = select_decomp_table() | lowering.DECOMPOSITIONS
     inputs = [tensor.detach() for tensor in tensors]
@@ -90,12 +102,14 @@ def generate(module: GraphModule, tensors: list[Tensor], scratch: Path) -> str:
         temporary_cache_dir(str(scratch)),
         autograd_config.patch(enable_autograd_cache=False),
         mock.patch.object(GraphLowering, "compile_to_module", keep_source),
+        mock.patch.object(cpp.TilingSelect, "select_tiling", select_vectors),
     ):
         try:
             compile_fx(copy.deepcopy(module), inputs, inner, options, decompositions)
         except InductorError:
             # Fusing outer loops gains some 7%, but crashes Inductor on some in-place updates.
-            with mock.patch.object(CppScheduling, "can_fuse_vertical_outer_loop", lambda *_: False):
+            never = mock.Mock(return_value=False)
+            with mock.patch.object(cpp.CppScheduling, "can_fuse_vertical_outer_loop", never):
                 compile_fx(copy.deepcopy(module), inputs, inner, options, decompositions)
     (source,) = sources
     return source
@@ -151,19 +165,35 @@ def build(source: str, folder: Path, headers: Path, fuse: bool) -> None:
         list(pool.map(CppBuilder.build, builders))
 
 
-def _load_kernel(path: Path) -> Any:
-    # The kernel's module reads this address when it loads, to find a tensor's data.
+def _capsule(tensor: Tensor) -> object:
+    """An object whose context is the tensor's present address."""
+    pointer, api = ctypes.c_void_p, ctypes.pythonapi
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, pointer, pointer)(("PyCapsule_New", api))
+    capsule = make(1, None, None)
+    api.PyCapsule_SetContext(ctypes.py_object(capsule), pointer(tensor.data_ptr()))
+    return capsule
+
+
+def _load_kernel(path: Path, by_capsule: bool) -> Any:
+    # When it loads, the kernel's module is told the function that gives an argument's address.
     address = torch._C._dynamo.guards._torchinductor_pyobject_tensor_data_ptr  # type: ignore[attr-defined]
+    if by_capsule:
+        address = ctypes.cast(ctypes.pythonapi.PyCapsule_GetContext, ctypes.c_void_p).value
     os.environ["_TORCHINDUCTOR_PYOBJECT_TENSOR_DATA_PTR"] = str(address)
     spec = importlib.util.spec_from_file_location(f"{path.parent.name}{path.stem}.kernel", path)
     assert spec is not None
     return importlib.util.module_from_spec(spec).kernel
 
 
-def load(folder: Path) -> Callable[[list[Tensor]], Callable[[], Any]]:
-    """A function that binds the built code to its tensors, and returns the call that runs it."""
-    text = (folder / "call.py").read_text()
-    kernels = {path.stem: _load_kernel(path) for path in folder.glob("*.so")}
+def load(folder: Path, fixed: bool) -> Callable[[list[Tensor]], Callable[[], Any]]:
+    """A function that binds the built code to its tensors, and returns the call that runs it.
+
+    With `fixed`, a call may keep the addresses that it was bound to, and not ask each tensor.
+    """
+    text, paths = (folder / "call.py").read_text(), list(folder.glob("*.so"))
+    called = {ast.unparse(n.func) for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Call)}
+    direct = len(paths) == 1 and called <= {*ALLOCATIONS, paths[0].stem}
+    kernels = {path.stem: _load_kernel(path, fixed and direct) for path in paths}
     guards: Any = torch._C._dynamo.guards
     names = {
         "torch": torch,
@@ -181,7 +211,6 @@ def load(folder: Path) -> Callable[[list[Tensor]], Callable[[], Any]]:
         from torch._inductor.select_algorithm import extern_kernels
 
         names["extern_kernels"] = extern_kernels
-    called = {ast.unparse(n.func) for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Call)}
 
     def define(functions: dict[str, Any]) -> Any:
         namespace = names | functions
@@ -189,12 +218,14 @@ def load(folder: Path) -> Callable[[list[Tensor]], Callable[[], Any]]:
         return partial(namespace["call"], None)
 
     def bind(tensors: list[Tensor]) -> Callable[[], Any]:
-        if len(kernels) == 1 and called <= ALLOCATIONS | kernels.keys():
-            ((name, kernel),) = kernels.items()
-            arguments: list[Tensor] = []
-            define({name: lambda *args: arguments.extend(args)})(list(tensors))
-            return partial(kernel, *arguments)
-        call = define(kernels)
-        return torch.no_grad()(lambda: call(list(tensors)))
+        if not direct:
+            call = define(kernels)
+            return torch.no_grad()(lambda: call(list(tensors)))
+        ((name, kernel),) = kernels.items()
+        arguments: list[Tensor] = []
+        define({name: lambda *args: arguments.extend(args)})(list(tensors))
+        bound = partial(kernel, *(map(_capsule, arguments) if fixed else arguments))
+        vars(bound)["memory"] = [x.untyped_storage() for x in arguments]  # Outlives the addresses.
+        return bound
 
     return bind

@@ -5,8 +5,8 @@ import shutil
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +52,10 @@ class Kernel:
     state: Any
     inputs: Any
     probe: Probe
-    repeats: int = 1
-    """Steps in one call."""
     strict: bool = False
-    """Round after every operation, so that the bits do not depend on `repeats`."""
+    """Round after every operation, so that `repeated` can give the same bits."""
+    fixed: bool = False
+    """Make calls cheaper, on the promise to `bind` again if a tensor is given other memory."""
 
     def __post_init__(self) -> None:
         self.native = False
@@ -66,22 +66,25 @@ class Kernel:
         """The call that advances this state, or another state and inputs of the same shapes."""
         return self._bind(list(leaves(arguments).values()) if arguments else self._tensors)
 
-    def equals(self, single: "Kernel") -> bool:
-        """Whether one call gives the very bits of `repeats` calls of `single`."""
+    def repeated(self, repeats: int) -> "Kernel | None":
+        """A kernel whose one call gives the very bits of `repeats` calls of this native one."""
 
-        def repeated(tensors: list[Tensor]) -> Call:
-            call = single._bind(tensors)
-            return lambda: [call() for _ in range(self.repeats)]
+        def one_by_one(tensors: list[Tensor]) -> Call:
+            call = self._bind(tensors)
+            return lambda: [call() for _ in range(repeats)]
 
-        arguments, rng = (self.state, self.inputs), np.random.default_rng(0)
-        return mismatch(self._bind, repeated, arguments, self.probe, rng, exactly=True) is None
+        several, arguments, rng = replace(self), (self.state, self.inputs), np.random.default_rng(0)
+        with _undisturbed(), suppress(Exception):  # It only saves time, so any failure is harmless.
+            several._bind = self._native(self._graph, repeats)
+            if not mismatch(several._bind, one_by_one, arguments, self.probe, rng, exactly=True):
+                return several
+        return None
 
     def _run(self, tensors: list[Tensor]) -> None:
         remaining = iter(tensors)
         state, inputs = tree_map(lambda _: next(remaining), (self.state, self.inputs))
         with torch.no_grad():
-            for _ in range(self.repeats):
-                overwrite(state, self.step(state, inputs))
+            overwrite(state, self.step(state, inputs))
 
     def _eager(self, tensors: list[Tensor]) -> Call:
         return torch.inference_mode(False)(lambda: self._run(tensors))
@@ -94,14 +97,19 @@ class Kernel:
                 return bind
         raise NotTraceableError(f"its graph disagrees with the eager function, on {path}")
 
-    def _native(self, graph: Graph) -> Bind:
-        tensors = [*self._tensors, *graph.constants]
+    def _native(self, graph: Graph, repeats: int = 1) -> Bind:
+        self._graph, tensors = graph, [*self._tensors, *graph.constants]
+
+        def unrolled(copies: list[Tensor]) -> None:
+            for _ in range(repeats):
+                graph.module(*copies)
 
         def fill(folder: Path) -> None:
             compiler = inductor.compiler()
             if compiler is None:
                 raise FileNotFoundError("no C++ compiler was found (install g++, or set CXX)")
-            source = inductor.generate(graph.module, tensors, folder / "scratch")
+            module = graph.module if repeats == 1 else trace(unrolled, tensors).module
+            source = inductor.generate(module, tensors, folder / "scratch")
             shutil.rmtree(folder / "scratch", ignore_errors=True)
             stamp = f"{compiler} {Path(compiler).stat().st_mtime} {inductor.FLAGS}"
             headers = cache.ensure(cache.entry("headers", stamp), inductor.precompile_header)
@@ -109,8 +117,8 @@ class Kernel:
 
         signature = [(x.dtype, tuple(x.shape), x.stride()) for x in tensors]
         method = [inspect.getsource(module) for module in (lowering, fusion, inductor)]
-        content = repr((graph.module.code, signature, method, self.strict))
-        bind = inductor.load(cache.ensure(cache.entry("kernel", content), fill))
+        content = repr((graph.module.code, signature, method, self.strict, self.fixed, repeats))
+        bind = inductor.load(cache.ensure(cache.entry("kernel", content), fill), self.fixed)
         return lambda tensors: bind([*tensors, *graph.constants])
 
     def _replayed(self, graph: Graph) -> Bind:
