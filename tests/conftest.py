@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -19,6 +20,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """Build into a fresh cache, which the workers share, unless TORCHPG_CACHE names one."""
     torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C.
     if "TORCHPG_CACHE" not in os.environ:
         cache = os.environ["TORCHPG_CACHE"] = tempfile.mkdtemp(prefix="torchpg-cache-")
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))

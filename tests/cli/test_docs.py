@@ -7,7 +7,9 @@ sliver of their budget.
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
+import gymnasium as gym
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +40,7 @@ def shrunk(command, words):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.stem)
+@patch.dict(gym.registry)  # Pages register their own environments.
 def test_the_examples_run(page, cli, home):
     names = {"__name__": "example"}
     for language, title, text in BLOCK.findall(page.read_text()):

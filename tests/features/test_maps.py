@@ -104,7 +104,12 @@ def test_sparse_traces_learn_what_dense_ones_do(compiled, actions):
     torch.testing.assert_close(
         sparse.traces["critic.weight"].T, dense.traces["critic.linear.weight"], **close
     )
-    assert sparse.pop_metrics() == pytest.approx(dense.pop_metrics(), rel=1e-3)
+    expected = dense.pop_metrics()
+    for role, size in {"actor": 0.003, "critic": 0.02}.items():  # A table reports one step's size.
+        expected[f"{role}_update_norm"] = (
+            size * expected["td_error"] * expected[f"{role}_trace_norm"]
+        )
+    assert sparse.pop_metrics() == pytest.approx(expected, rel=1e-3)
 
 
 def test_what_a_sparse_step_rewrites_does_not_grow_with_the_table():
