@@ -16,12 +16,11 @@ model:
 policy:
   initial_std: 0.3
 optimizer:
-  actor_lr: 0.004545454545454546 # 0.05/11
   critic_lr: 0.009090909090909092 # 0.1/11
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      algo: actor_critic,natural
+      +variant: actor_critic,natural
       algo.lam: 0,0.5

@@ -119,12 +119,12 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
     algo = recipe.algo
     if isinstance(algo, AllActions):
         return AllActionsDirection(algo.sampled)
-    if isinstance(algo, Natural):
-        return NaturalDirection()
     gaussian = isinstance(policy, GaussianPolicy)
     for option in ("variance_scaled", "paced"):
         if getattr(algo, option) and not gaussian:
             raise ValueError(f"algo.{option} depends on σ, so it needs a Gaussian policy.")
+    if isinstance(algo, Natural):
+        return NaturalDirection(variance_scaled=algo.variance_scaled)
     bonus = "entropy" in vars(algo)
     return Direction(
         bonus, bonus and gaussian and recipe.normalize, algo.variance_scaled, algo.paced

@@ -81,6 +81,7 @@ class Natural(Algorithm):
     advantage_lr: float | None = None
     damping: float | None = None
     discount_updates: bool = False
+    variance_scaled: bool | None = None
 
 
 @dataclass
