@@ -110,9 +110,9 @@ def _by_episode(seed: Seed, metric: str) -> bool:
 
 
 def count_bins(task: Task, metric: str) -> int:
-    """The same for all of a task's curves. Single episodes are too noisy to draw."""
+    """The same for all of a task's curves. Single episodes or errors are too noisy to draw."""
     if metric not in EPISODE_COLUMNS:
-        return MOST_BINS
+        return FEWEST_BINS if metric == "gradient_error" else MOST_BINS
     episodes = np.median([len(_samples(seed, metric, "step").x) for seed in task.seeds])
     return int(np.clip(episodes // EPISODES_A_BIN, FEWEST_BINS, MOST_BINS))
 

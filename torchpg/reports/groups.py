@@ -83,7 +83,9 @@ def _group(pool: list[_Entry], keys: list[str]) -> Group:
     copies = partition((seed for entry in pool for seed in entry.run.seeds), lambda s: s.number)
     # A seed gives the same numbers each time, so a second copy is no new evidence.
     seeds = [max(each, key=lambda s: (s.steps, s.status == "finished")) for each in copies]
-    label = describe(name, values) or show(agent.get("algo") or pool[0].run.folder.name)
+    # The average objective has no γ, and its own key already says so.
+    shown = {key: value for key, value in values.items() if (key, value) != ("gamma", None)}
+    label = describe(name, shown) or show(agent.get("algo") or pool[0].run.folder.name)
     return Group(label, name, values, sorted(seeds, key=lambda seed: seed.number))
 
 

@@ -35,6 +35,7 @@ def draw_states(task: Task) -> Figure | None:
             shift = SPREAD * ((index + 0.5) / len(groups) - 0.5)
             _draw_group(axes, _tables(group), column, shift, colours[group.label])
         panels.name_axes(axes, "State" if axes is grid[-1] else "", title)
+        axes.set_xlim(-1, len(_tables(groups[0])[0]))
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
         if axes is not grid[0]:
             axes.set_title("")
