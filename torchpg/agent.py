@@ -223,6 +223,11 @@ class Agent:
         )
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The agent's arguments as plain values, with every default filled in."""
+        return self._recipe.to_plain()
+
+    @property
     def hyperparameters(self) -> dict[str, float]:
         """The numbers that `set` can change."""
         names = [
@@ -309,12 +314,13 @@ class Agent:
 
     def save(self, path: FilePath, extra: dict[str, Any] | None = None) -> None:
         """Write one file, atomically. `extra` may hold your own tensors and plain values."""
-        recipe = self._recipe.to_plain()
-        checkpoint.write(path, {"recipe": recipe, "agent": self.state_dict(), "extra": extra})
+        checkpoint.write(
+            path, {"recipe": self.settings, "agent": self.state_dict(), "extra": extra}
+        )
 
     def adopt(self, path: FilePath) -> None:
         """Start from a saved agent's policy and normaliser, and its critic too if that fits."""
-        transfer.adopt(self.engine, checkpoint.read(path)["agent"]["tensors"])
+        transfer.adopt(self.engine, checkpoint.read(path))
         self.interrupt()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -16,12 +16,12 @@ from torchpg.envs import TensorEnv
 from torchpg.envs.continuing import wrappers_of
 from torchpg.learning.state import UNSETTLED, Numbers, Outcome, State
 from torchpg.runtime.engine import stir
-from torchpg.runtime.ports import cells, dtype_of
+from torchpg.runtime.ports import LARGEST, cells, dtype_of
 from torchpg.tree import Rows
 
 UNROLLED = 4
 # Columns of the log, which has a row for each step of a block of noise.
-REWARD, ENDED = 0, 1
+REWARD, ENDED, SOUND = 0, 1, 2
 
 
 class World(NamedTuple):
@@ -66,7 +66,7 @@ class Rollout:
         engine = agent.engine
         rows = engine.noise.rows
         cursor = torch.zeros(1, dtype=torch.int64)
-        log = torch.zeros(rows, 2, dtype=torch.float64)
+        log = torch.zeros(rows, 3, dtype=torch.float64)
         self._world = World(engine.state, env.state.clone(), cursor[0].clone(), cursor, log)
         self._supplies = Supplies(
             engine.parts.numbers,
@@ -85,7 +85,7 @@ class Rollout:
         self._world.task.copy_(self.env.state)
         if self._limit:
             self._world.elapsed.fill_(self._limit._elapsed_steps)
-        logs, ends_left = [np.empty((0, 2))], episodes or math.inf
+        logs, ends_left = [np.empty((0, 3))], episodes or math.inf
         while steps and ends_left:
             logs.append(self._run_block(int(min(steps, ends_left))))
             steps, ends_left = steps - len(logs[-1]), ends_left - logs[-1][:, ENDED].sum()
@@ -115,6 +115,12 @@ class Rollout:
                     agent.attend()
 
         flushing_denormals(advance)()
+        if not log[:, SOUND].all():
+            agent.steps += int(log[:, SOUND].argmin()) + 1
+            raise ValueError(
+                "The task's reward or observation is not finite, or is not one of "
+                f"{self.env.observation_space}."
+            )
         agent.steps += len(log)
         if alert[0]:
             agent.attend()
@@ -134,9 +140,9 @@ class Rollout:
         after, reward, terminated = task.step(world.task, action, task_noise[0])
         truncated = world.elapsed + 1 >= supplies.time_limit
         signals = torch.stack([reward, terminated, truncated, torch.zeros_like(reward)]).double()
-        state = learner.learn(
-            world.agent, supplies.numbers, choice, Outcome(self._pack(after), mask, signals)
-        )
+        seen = self._pack(after)
+        state = learner.learn(world.agent, supplies.numbers, choice, Outcome(seen, mask, signals))
+        sound = (reward.abs() < LARGEST) & self._is_member(seen)
 
         ended = terminated | truncated
         return World(
@@ -144,13 +150,20 @@ class Rollout:
             torch.where(ended, task.reset(task_noise[1]), after),
             torch.where(ended, 0, world.elapsed + 1),
             world.cursor + 1,
-            Rows(world.cursor, torch.stack([reward, ended]).double()[None]),
+            Rows(world.cursor, torch.stack([reward, ended, sound]).double()[None]),
         )
 
     def _pack(self, task_state: Tensor) -> Tensor:
         """The observation, rounded to its space's dtype as Gymnasium's form would."""
         dtype = dtype_of(self.env.observation_space)
         return self.env.task.observe(task_state).to(dtype).double().reshape(-1)
+
+    def _is_member(self, packed: Tensor) -> Tensor:
+        """What `Agent.update` checks: a `Box`'s values may leave its bounds."""
+        space = self.env.observation_space
+        if isinstance(space, gym.spaces.Discrete):
+            return ((packed >= int(space.start)) & (packed < int(space.start + space.n))).all()
+        return (packed.abs() < LARGEST).all()
 
     def _probe(self, world: World, supplies: Supplies, step: int, rng: np.random.Generator) -> None:
         if step == 0:

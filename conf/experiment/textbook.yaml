@@ -7,3 +7,5 @@ defaults:
 normalize: false
 algo:
   discount_updates: true
+  entropy: 0.0
+  variance_scaled: false

@@ -6,5 +6,6 @@ defaults:
 algo:
   advantage_lr: 0.009
   damping: 0.1
+  variance_scaled: true
 optimizer:
   actor_lr: 0.0015

@@ -12,7 +12,7 @@ from races import judge
 from table import Line, verdict
 
 WARM_SECONDS, COLD_SECONDS, MEGABYTES = 5, 30, 500
-SEEDS, SEED_STEPS, TWO_CORE_TARGET = 8, 1_000_000, 1.8
+SEEDS, SEED_STEPS, TWO_CORE_TARGET = 8, 400_000, 1.8
 OTHER_NUMBERS = {"seed": 1, "gamma": 0.9, "algo.lam": 0.5, "optimizer.actor_lr": 3e-4}
 
 

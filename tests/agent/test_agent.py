@@ -264,3 +264,45 @@ def test_every_combination_runs_or_is_refused_with_its_reason():
 def test_bad_choices_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         torchpg.Agent(VECTOR, Discrete(2), **options())
+
+
+def test_adopting_keeps_the_new_limits_and_refuses_other_units(tmp_path):
+    def agent(bound=2, normalize=True, **options):
+        space, policy = Box(-bound, bound, (1,)), torchpg.PolicyOptions(**options)
+        return torchpg.Agent(VECTOR, space, policy=policy, normalize=normalize, compile=False)
+
+    agent().save(tmp_path / "teacher.pt")
+    careful = agent(max_std=0.05)
+    careful.adopt(tmp_path / "teacher.pt")
+    feed(careful, 5)
+    assert careful.pop_metrics()["std"] <= 0.05
+    for student in (agent(0.5), agent(normalize=False), agent(scale="exp"), agent(squash=True)):
+        with pytest.raises(ValueError, match="built differently"):
+            student.adopt(tmp_path / "teacher.pt")
+
+
+def test_a_td_critic_does_not_adopt_lstds_weights_which_are_in_other_units(tmp_path):
+    teacher, student = (
+        torchpg.Agent(Discrete(3), Discrete(2), model=torchpg.Linear(), critic=c, compile=False)
+        for c in ("lstd", "td")
+    )
+    feed(teacher, 20)
+    teacher.save(tmp_path / "teacher.pt")
+    student.adopt(tmp_path / "teacher.pt")
+    assert teacher.value(0) != 0 == student.value(0)
+
+
+def test_a_normaliser_that_prediction_froze_moves_again_when_the_actor_learns(tmp_path):
+    for algo in (torchpg.ActorCritic(), torchpg.Prediction(), torchpg.ActorCritic()):
+        agent = torchpg.Agent(VECTOR, Discrete(2), model=torchpg.Linear(), algo=algo, compile=False)
+        if (tmp_path / "a.pt").exists():
+            agent.adopt(tmp_path / "a.pt")
+        feed(agent, 5)
+        agent.save(tmp_path / "a.pt")
+    assert tensors(agent)["state/observations/samples"] == 10
+
+
+@pytest.mark.parametrize("option", ["paced", "variance_scaled"])
+def test_an_option_of_the_gaussian_is_refused_for_discrete_actions(option):
+    with pytest.raises(ValueError, match="needs a Gaussian"):
+        torchpg.Agent(VECTOR, Discrete(2), algo=torchpg.ActorCritic(**{option: True}))

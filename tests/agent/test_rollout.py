@@ -4,10 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 
 import torchpg
 from tests.helpers import assert_identical, learned, tensors
+from torchpg.envs import TensorEnv, TensorTask
 from torchpg.rollout import Rollout
+from torchpg.training import TrainingError
 
 CASES = {
     "tiles": (
@@ -101,3 +104,27 @@ def test_a_parameter_that_is_given_other_memory_goes_on_learning():
         rollout.run(100)
         agents.append(agent)
     assert_identical(*map(tensors, agents))
+
+
+class Faulty(TensorTask):
+    """Counts its steps, and from the tenth gives a bad reward or an observation out of range."""
+
+    action_space, noise_size = Discrete(2), 1
+
+    def __init__(self, states, late_reward):
+        self.observation_space = Discrete(states)
+        self.late_reward = torch.tensor(late_reward, dtype=torch.float64)
+
+    def reset(self, noise):
+        return torch.zeros((), dtype=torch.int64)
+
+    def step(self, state, action, noise):
+        return state + 1, torch.where(state >= 9, self.late_reward, 0.0), state < 0
+
+
+@pytest.mark.parametrize("task", [Faulty(50, np.nan), Faulty(10, 0.0)], ids=["reward", "state"])
+def test_a_tasks_bad_output_is_blamed_on_it_at_its_own_step(task):
+    spaces = task.observation_space, task.action_space
+    agent = torchpg.Agent(*spaces, model=torchpg.Linear(), algo=torchpg.Prediction())
+    with pytest.raises(TrainingError, match=r"step 10: the environment's output.*The task's"):
+        torchpg.train(TensorEnv(task), agent, steps=40)

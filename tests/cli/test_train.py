@@ -117,6 +117,16 @@ def test_a_target_reward_ends_the_run(train, home):
     assert summary(home / "run")["steps"] == 30
 
 
+@pytest.mark.parametrize(
+    "words", ["env=CartPole-v1 model=mlp", "env=Pendulum-v1 model=tiles", "algo=prediction"]
+)
+def test_the_textbook_experiment_adds_nothing_to_the_printed_rule(train, home, words):
+    train(f"experiment=textbook out=run {words}")
+    agent = torchpg.load(home / "run/seed_0/checkpoint.pt")
+    assert type(agent.optimizer) is torchpg.SGD and agent.algo.discount_updates
+    assert not (agent.normalize or agent.algo.entropy or agent.algo.variance_scaled)
+
+
 CLEAN = """# @package _global_
 defaults:
   - override /model: linear

@@ -153,6 +153,15 @@ def test_a_paced_actor_slows_in_proportion_to_its_deviation(compiled, std, pace)
     assert weight(policy)[0, 0] == pytest.approx(0.1 * pace * action / std**2)
 
 
+def test_variance_scaling_multiplies_the_score_by_the_variance():
+    policy = linear(4, 2, np.outer([1, np.log(2)], E[0]))
+    algo = torchpg.ActorCritic(entropy=0.0, variance_scaled=True)
+    agent = textbook(False, Box(-np.inf, np.inf, (1,), np.float64), policy=policy, algo=algo)
+    error = agent.act(E[0])[0] - 1
+    agent.update(1.0, E[1])
+    assert agent.traces["policy.weight"][:, 0].tolist() == pytest.approx([error, error**2 - 4])
+
+
 def test_huge_logits_stay_finite(compiled):
     agent = textbook(
         compiled,

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -81,3 +82,15 @@ def test_evaluating_on_the_training_environment_is_refused(pair):
     env, agent = pair()
     with pytest.raises(ValueError, match="second environment"):
         train(env, agent, steps=10, evaluation=PeriodicEvaluation(env, 5))
+
+
+def test_evaluation_leaves_torchs_generator_to_training(pair, tmp_path):
+    def noisy():
+        return gym.wrappers.TransformReward(Boiler(), lambda _: torch.rand(()).item())
+
+    torch.manual_seed(0)
+    expected = torch.stack([torch.rand(()) for _ in range(20)]).mean().item()
+    env, agent = pair(env=noisy())
+    torch.manual_seed(0)
+    history = train(env, agent, steps=20, evaluation=PeriodicEvaluation(noisy(), 1e1, steps=10))
+    assert history.windows["reward_per_step"] == pytest.approx([expected])

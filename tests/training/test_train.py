@@ -131,9 +131,27 @@ def test_tensorboard_gets_grouped_curves_and_the_hyperparameters(pair, tmp_path)
 def test_another_agent_cannot_take_over_a_folder(pair, tmp_path):
     train(*pair(), steps=10, out=tmp_path)
     before = numbers(tmp_path)
-    with pytest.raises(ValueError, match="different run"):
-        train(*pair(optimizer=torchpg.SGD(actor_lr=0.123)), steps=20, out=tmp_path)
+    for other in (
+        {"optimizer": torchpg.SGD(actor_lr=0.123)},
+        {"algo": torchpg.ActorCritic(lam=0.1)},
+        {"objective": torchpg.Discounted(0.5)},
+        {"env": gym.make("CartPole-v1", sutton_barto_reward=True)},
+    ):
+        with pytest.raises(ValueError, match="different run"):
+            train(*pair(**other), steps=20, out=tmp_path)
     assert numbers(tmp_path) == before
+
+
+def test_runs_from_python_are_compared_by_what_differs(pair, tmp_path):
+    for lam in (0.0, 0.9):
+        train(*pair(algo=torchpg.ActorCritic(lam)), steps=10, out=tmp_path / str(lam))
+    labels = [text.get_text() for text in torchpg.compare(tmp_path).legends[0].get_texts()]
+    assert labels == ["agent.algo.lam=0 (1 seed)", "agent.algo.lam=0.9 (1 seed)"]
+
+
+def test_a_reward_may_be_an_array_of_one(pair):
+    env = gym.wrappers.TransformReward(Boiler(), lambda reward: np.array([reward]))
+    assert train(*pair(env=env), steps=4).windows["reward_per_step"].tolist() == [2.5]
 
 
 def test_training_from_python_loads_neither_hydra_nor_the_plotting_libraries():

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import torchpg
-from torchpg.training import train
+from torchpg.reports.groups import group_runs
+from torchpg.reports.runs import read_runs
+from torchpg.reports.states import draw_states
+from torchpg.training import train, truth
 
 
 def test_the_uniform_policy_on_access_control_has_its_known_gain(pair):
@@ -64,3 +67,24 @@ def test_the_gradient_is_not_read_off_a_rule_that_rescales_it(pair):
         train(*pair("torchpg/RiverSwim-v0"), steps=5, log_gradient=True)
     with pytest.raises(ValueError, match="finite MDP"):
         train(*pair(), steps=5, log_gradient=True)
+    discounted = {"objective": torchpg.Discounted(), "normalize": False}
+    with pytest.raises(ValueError, match="objective=average"):
+        train(*pair("torchpg/RiverSwim-v0", **discounted), steps=5, log_gradient=True)
+
+
+def test_a_task_over_the_limit_is_not_solved(pair, monkeypatch):
+    monkeypatch.setattr(truth, "LARGEST", 5)
+    assert "true_objective" not in train(*pair("torchpg/RiverSwim-v0"), steps=5).windows
+
+
+def test_a_policy_with_no_table_of_probabilities_still_trains(pair, monkeypatch):
+    monkeypatch.delattr(torchpg.SoftmaxPolicy, "probabilities")
+    assert "true_objective" not in train(*pair("FrozenLake-v1"), steps=5).windows
+
+
+def test_the_figure_of_states_has_the_learned_and_the_optimal_policy(pair, tmp_path):
+    train(*pair("torchpg/RiverSwim-v0", algo=torchpg.Prediction()), steps=5, out=tmp_path)
+    (task,) = group_runs([(None, run) for run in read_runs(tmp_path)])
+    policy = draw_states(task).axes[0]
+    assert policy.lines[0].get_ydata().tolist() == [0.5] * 6
+    assert [segment[0, 1] for segment in policy.collections[0].get_segments()] == [1] * 6

@@ -22,7 +22,7 @@ from torchpg.learning.state import Memory, Numbers, State
 from torchpg.learning.step_rules import SGD
 from torchpg.learning.traces import RingTraces, Traces, ring_length
 from torchpg.networks.initialization import zero_
-from torchpg.policies import GaussianPolicy, Policy
+from torchpg.policies import GaussianPolicy, Policy, SoftmaxPolicy
 from torchpg.tree import Params, clone
 
 INITIAL_WEIGHTS = 0  # The stream of random numbers; acting has the next ones.
@@ -118,6 +118,11 @@ def _critic(modules: Modules, actions: int) -> tuple[Critic, nn.Module | None, A
 def _direction(recipe: Recipe, policy: Policy) -> Direction:
     algo = recipe.algo
     if isinstance(algo, AllActions):
+        if not isinstance(policy, SoftmaxPolicy):
+            raise ValueError(
+                f"algo=all_actions needs each action's probability, but {type(policy).__name__} "
+                "is not a SoftmaxPolicy. Subclass that, or use algo=actor_critic."
+            )
         return AllActionsDirection(algo.sampled)
     gaussian = isinstance(policy, GaussianPolicy)
     for option in ("variance_scaled", "paced"):

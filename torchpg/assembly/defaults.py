@@ -49,7 +49,7 @@ def step_sizes(recipe: Recipe, rule: StepRule, feature_norm: float | None) -> tu
         if not isinstance(rule, Bounded):
             return _linear_sgd(recipe, feature_norm)
         actor, critic = 1e-2 / feature_norm, 3e-2 / feature_norm
-    elif isinstance(rule, Bounded) and recipe.algo.paced:
+    elif isinstance(rule, Bounded) and recipe.algo.paced and isinstance(space, Box):
         # Each entry of the action has a smaller part in δ, so less of a bounded step is signal.
         growth = min(max(space.low.size, 1) ** 0.5, 3)
         actor, critic = 1.4e-4 * growth, 2e-4 * growth

@@ -103,7 +103,7 @@ def check_task(recipe: Recipe, continuing: bool) -> None:
         raise ValueError(
             "With gamma=1 and no episodes, the values grow without bound. Use objective=average."
         )
-    if algo.discount_updates and objective.gamma < 1 and not isinstance(objective, Average):
+    if algo.discount_updates and objective.gamma < 1 and not isinstance(algo, Prediction):
         raise ValueError(
             "Weighting updates by γ^t stops all learning on a task that never restarts. Set "
             "algo.discount_updates=false, or use objective=average."

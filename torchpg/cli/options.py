@@ -84,7 +84,10 @@ def settle(group: str, given: Any, explicit: Collection[str] = ()) -> dict[str, 
         if "features" in known or features != {"name": "auto"}:
             values["features"] = features
     for key in values.keys() - known.keys():
-        raise ValueError(unknown_option(group, key, name))
+        # An overlay may ask every algorithm for what some of them do in any case.
+        fixed = getattr(GROUPS[group][name], key, ...) if group == "algo" else ...
+        if values.pop(key) != fixed or f"{group}.{key}" in explicit:
+            raise ValueError(unknown_option(group, key, name))
     hints = typing.get_type_hints(GROUPS[group][name]) if known else {}
     typed = {k: _typed(f"{group}.{k}", v, hints[k]) for k, v in (known | values).items()}
     return {"name": name, **typed}

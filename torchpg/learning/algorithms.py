@@ -81,7 +81,7 @@ class Natural(Algorithm):
     advantage_lr: float | None = None
     damping: float | None = None
     discount_updates: bool = False
-    variance_scaled: bool | None = None
+    variance_scaled: bool = False
 
 
 @dataclass
@@ -89,3 +89,4 @@ class Prediction(Algorithm):
     """Only the critic learns. A built-in policy is uniform until it adopts a saved one."""
 
     lam: float = LAMBDA
+    discount_updates = True  # With no actor, there is no update that γ^t would weight.

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 from gymnasium.utils.env_checker import data_equivalence
 
 from torchpg.envs.continuing import wrappers_of
@@ -14,14 +15,15 @@ from torchpg.training.snapshot import OpaqueError, capture, restore
 LONGEST_REPLAY = 10_000
 
 
-def global_streams() -> tuple[Any, Any]:
-    """The state of NumPy's and Python's global generators, which many environments draw on."""
-    return np.random.get_state(legacy=False), random.getstate()
+def global_streams() -> tuple[Any, ...]:
+    """The state of the global generators, which many environments draw on."""
+    return np.random.get_state(legacy=False), random.getstate(), torch.get_rng_state().numpy()
 
 
-def set_global_streams(streams: tuple[Any, Any]) -> None:
+def set_global_streams(streams: tuple[Any, ...]) -> None:
     np.random.set_state(streams[0])
     random.setstate(streams[1])
+    torch.set_rng_state(torch.from_numpy(streams[2]))
 
 
 class Recorded(gym.Wrapper):

@@ -155,6 +155,7 @@ class PeriodicEvaluation:
             raise ValueError("An evaluation takes episodes or steps, not both.")
         if not self.every >= 1:
             raise ValueError(f"Evaluations must be at least one step apart, not {self.every}.")
+        self.every = int(self.every)
 
     def run(self, agent: Agent, step: int, seed: int, action_mask: bool, best: Path) -> Row:
         streams = global_streams()

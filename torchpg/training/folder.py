@@ -102,7 +102,7 @@ def claim(run: Path, config: Mapping[str, Any], may_change: Sequence[str]) -> No
 def _counts(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     """An option that only one side has comes from another version, unless it is the user's own."""
     parent = key.rpartition(".")[0]
-    own = key.startswith(("env_kwargs.", "agent")) or f"{parent}._target_" in {**old, **new}
+    own = key.startswith("env_kwargs.") or f"{parent}._target_" in {**old, **new}
     return own or (key in old and key in new)
 
 

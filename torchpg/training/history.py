@@ -69,7 +69,7 @@ def train(
     seed = agent.seed if seed is None else seed
     config = {
         **_task(env),
-        "agent": agent.description,
+        "agent": _settings(agent),
         "action_mask": action_mask,
         "seed": seed,
         "steps": steps and int(steps),
@@ -115,10 +115,35 @@ def train(
     return History(tables.pop("metrics"), **tables, summary=result)
 
 
+def _settings(agent: Agent) -> dict[str, Any]:
+    """What tells one agent from another, with each part under its `name`, as Hydra's are."""
+
+    def named(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {"name" if k in ("kind", "own") else k: named(v) for k, v in value.items()}
+
+    left_out = ("observation_space", "action_space", "seed")
+    settings = {key: named(value) for key, value in agent.settings.items() if key not in left_out}
+    own = any("own" in value for value in agent.settings.values() if isinstance(value, dict))
+    modules = [module for module in (agent.policy, agent.critic) if module is not None]
+    sizes = [sum(x.numel() for x in module.parameters()) for module in modules]
+    return settings | ({"parameters": sizes} if own else {})
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is list:
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
 def _task(env: gym.Env) -> dict[str, Any]:
     rewards = [w.termination_reward for w in wrappers_of(env) if isinstance(w, Continuing)]
+    given = env.spec.kwargs if env.spec else {}
     return {
         "env": name_of(env),
+        "env_kwargs": {k: v for k, v in given.items() if k != "render_mode" and _is_plain(v)},
+        "max_episode_steps": env.spec and env.spec.max_episode_steps,
         "continuing": is_continuing(env),
         "termination_reward": None if not rewards or rewards[0] is None else float(rewards[0]),
     }

@@ -71,7 +71,9 @@ class Stream:
                 raise StepError(done, "the environment's step raised", error) from error
             try:
                 update(reward, observation, terminated, truncated, mask)
-                rewards.append(float(reward))
+                rewards.append(
+                    reward if isinstance(reward, (float, int)) else np.asarray(reward).item()
+                )
             except Exception as error:
                 raise StepError(done, _blame(error), error) from error
             if terminated or truncated:
@@ -84,7 +86,7 @@ class Stream:
                 if len(ends) == episodes:
                     break
         self.observation, self.mask = observation, mask
-        return np.array(rewards), ends
+        return np.array(rewards, dtype=float), ends
 
     def state_dict(self) -> dict[str, Any]:
         try:
@@ -123,7 +125,7 @@ class KernelStream(Stream):
             rewards, ended = self.rollout.run(steps, episodes)
         except Exception as error:
             done = max(self.agent.steps - before - 1, 0)
-            raise StepError(done, "the agent raised", error) from error
+            raise StepError(done, _blame(error), error) from error
         self.observation = self.rollout.observation
         return rewards, (np.flatnonzero(ended) + 1).tolist()
 

@@ -25,11 +25,14 @@ class Truth:
     @classmethod
     def of(cls, env: gym.Env, agent: Agent) -> "Truth | None":
         """None unless the task has a table that describes it and can be solved."""
-        table = getattr(env.unwrapped, "P", None)
+        task = getattr(env.unwrapped, "task", None)
+        table = getattr(task, "outcomes", getattr(env.unwrapped, "P", None))
         if isinstance(table, dict | list) and len(table) > LARGEST:
             return None
         try:
-            return cls(exact.FiniteMDP.from_env(env), agent)
+            mdp = exact.FiniteMDP.from_env(env)
+            agent.probabilities(mdp.observations[0])  # A user's own policy may have none.
+            return cls(mdp, agent)
         except ValueError:
             return None
 
@@ -93,6 +96,11 @@ def check_gradient_logging(truth: Truth | None, agent: Agent) -> None:
         raise ValueError(
             "log_gradient needs a finite MDP that can be solved, with log_exact=true and no action "
             "mask. Use one such as torchpg/AccessControl-v0, or leave log_gradient out."
+        )
+    if truth.gamma is not None and not truth.mdp.episodic:
+        raise ValueError(
+            "The discounted gradient is a sum over an episode, but this task has none. Set "
+            "objective=average, or leave log_gradient out."
         )
     measured = any(name.startswith("policy.") for name in agent.movement)
     if type(agent.optimizer) is not SGD or agent.normalize or not measured:
