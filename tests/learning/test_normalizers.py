@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 import torchpg
 from tests.helpers import linear, textbook, weight
@@ -70,3 +70,14 @@ def test_values_are_reported_in_the_environments_units():
         agent.act(0)
         agent.update(500.0, 0, terminated=True)
     assert agent.value(0) == pytest.approx(500, rel=0.1)
+
+
+def test_the_default_linear_critic_outlasts_a_run_of_outliers():
+    space = Box(-np.inf, np.inf, (4,), np.float64)
+    agent = torchpg.Agent(space, Discrete(2), model=torchpg.Linear())
+    rng = np.random.default_rng(0)
+    calm, wild = rng.normal(size=(100_000, 4)), np.outer(np.tile([1, -1], 50), np.full(4, 6.0))
+    for here, there in pairwise(np.vstack([calm, wild])):
+        agent.act(here)
+        agent.update(rng.normal(), there)
+    assert abs(agent.value(wild[0])) < 100  # The rewards have mean 0, and values a spread of 7.

@@ -5,7 +5,8 @@ from dataclasses import replace
 from gymnasium.spaces import Box
 
 from torchpg.assembly.recipe import Recipe, filled
-from torchpg.features import Tiles
+from torchpg.features import Features, Tiles
+from torchpg.features.spaces import Flatten
 from torchpg.learning.algorithms import AllActions, Natural, Reinforce
 from torchpg.learning.critics import LSTDCritic
 from torchpg.learning.step_rules import SGD, Bounded, DefaultRule, Intentional, ObGD, StepRule
@@ -15,14 +16,23 @@ def _linear_sgd(recipe: Recipe, feature_norm: float) -> tuple[float, float]:
     """Divided by ‖φ‖², a step size is the share of the error that one step removes."""
     algo = recipe.algo
     actor, critic = 0.1 / feature_norm, 0.1 / feature_norm
+    # Measured values have outliers, with a ‖φ‖² many times the typical one.
+    outliers = Flatten(recipe.observation_space).any_measured and not isinstance(
+        recipe.model, Features
+    )
+    if outliers:
+        actor /= 10
     if isinstance(algo, Reinforce):
         actor = min(1e-3, 5e-3 / feature_norm)
     elif isinstance(algo, Natural):
         actor /= 30
     if not recipe.normalize:  # Raw rewards give errors some ten times as large.
         actor /= 10
-    if algo.holds:  # A window's steps all correct the same error, so their sum would overshoot.
-        critic /= 50 if isinstance(algo, Reinforce) else 10
+    # A window's steps all correct the same error, so their sum would overshoot.
+    if isinstance(algo, Reinforce) or (algo.holds and outliers):
+        critic /= 50
+    elif algo.holds or outliers:
+        critic /= 10
     return actor, critic
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx import GraphModule, Node
-from torch.fx.node import map_aggregate, map_arg
+from torch.fx.node import map_arg
 
 from torchpg.compile.arrays import ARITHMETIC, find
 from torchpg.compile.check import Call
@@ -108,7 +108,9 @@ class _Plan:
 
 
 def _as_arrays(value: Any) -> Any:
-    return map_aggregate(value, lambda x: x.numpy() if isinstance(x, Tensor) else x)
+    if isinstance(value, list | tuple):
+        return [_as_arrays(item) for item in value]
+    return value.numpy() if isinstance(value, Tensor) else value
 
 
 def _copier(target: Tensor, source: Tensor) -> Call:
