@@ -12,12 +12,13 @@ from torch import Tensor
 
 from torchpg.agent import Agent
 from torchpg.compile import Kernel, build, flushing_denormals
+from torchpg.compile.fusion import MATRIX
 from torchpg.envs import TensorEnv
 from torchpg.envs.continuing import wrappers_of
 from torchpg.learning.state import UNSETTLED, Numbers, Outcome, State
 from torchpg.runtime.engine import stir
 from torchpg.runtime.ports import LARGEST, cells, dtype_of
-from torchpg.tree import Rows
+from torchpg.tree import Params, Rows
 
 UNROLLED = 4
 # Columns of the log, which has a row for each step of a block of noise.
@@ -38,6 +39,11 @@ class Supplies(NamedTuple):
     action_noise: Tensor
     task_noise: Tensor
     time_limit: Tensor
+
+
+def _is_small(trace: Params) -> bool:
+    """Whether it is the trace of one small layer."""
+    return 0 < len(trace) <= 2 and all(x.numel() < MATRIX for x in trace.values())
 
 
 class Rollout:
@@ -173,12 +179,12 @@ class Rollout:
         world.cursor.fill_(int(rng.integers(len(world.log) - UNROLLED + 1)))
 
     def _build(self) -> bool:
-        # Only a table's steps are short enough for the cost of a call to matter. Dense steps would
-        # be fused into each other, which is slower. And LSTD may need the shell after any step.
+        # Inductor fuses a network's unrolled steps into each other, which is far slower, so only
+        # tables and small linear models unroll. And LSTD may need the shell after any step.
         state = self._world.agent
         memories = [memory for memory in (state.actor, state.critic) if memory]
-        sparse = all(memory.ring for memory in memories) and state.lstd is None
-        unrolls = sparse and len(self._world.log) >= UNROLLED
+        light = all(memory.ring or _is_small(memory.trace) for memory in memories)
+        unrolls = light and state.lstd is None and len(self._world.log) >= UNROLLED
         single = Kernel(
             self._step, self._world, self._supplies, self._probe, strict=unrolls, fixed=True
         )

@@ -75,7 +75,7 @@ def test_how_a_run_is_cut_into_calls_changes_no_bit(case):
     for cuts in ([3000], [1, 2, 1022, 7, 1968]):
         agent, env, _ = start(case)
         rollout = Rollout.create(agent, env)
-        assert (rollout._kernels[1] is not None) == (case == "tiles")
+        assert (rollout._kernels[1] is not None) == (case != "lstd")
         for steps in cuts:
             rollout.run(steps)
         agents.append(agent)
