@@ -4,9 +4,7 @@ The common cases cost a fraction of a microsecond: they write through NumPy and 
 """
 
 from collections.abc import Callable
-from functools import partial
 from math import hypot
-from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from torch import Tensor
 from torchpg.features.spaces import Flatten, Leaf
 
 LARGEST = float(np.finfo(np.float32).max)
-SHORT = 32  # Up to this length, Python's numbers are quicker to check and copy than NumPy's.
+SHORT = 32  # Up to this length, Python's hypot is a quicker check than NumPy's dot.
 
 
 def cells(tensor: Tensor) -> Any:
@@ -58,25 +56,18 @@ def write_checked(target: np.ndarray, value: Any, what: str) -> None:
 
 
 def array_writer(target: np.ndarray, what: str) -> Callable[[Any], None]:
-    """`write_checked` for one float64 target, with a short cut for arrays that are plainly fine."""
-    shape, flat, ndarray, vdot = target.shape, target.reshape(-1), np.ndarray, np.vdot
-    pack = partial(Struct(f"{target.size}d").pack_into, flat.data, 0)
+    """`write_checked` for one target, with a short cut for arrays that are plainly fine."""
+    shape, flat, ndarray = target.shape, target.reshape(-1), np.ndarray
+    values, short, vdot = flat.data, target.size <= SHORT, np.vdot
 
     def write(value: Any) -> None:
         if type(value) is ndarray and value.shape == shape and value.dtype.num <= 12:  # Real.
             target[...] = value
-            if vdot(flat, flat) < LARGEST:
+            if (hypot(*values) if short else vdot(flat, flat)) < LARGEST:
                 return
         write_checked(target, value, what)
 
-    def write_short(value: Any) -> None:
-        if type(value) is ndarray and value.shape == shape and value.dtype.num <= 12:
-            numbers = value.tolist()
-            if hypot(*numbers) < LARGEST:
-                return pack(*numbers)
-        return write_checked(target, value, what)
-
-    return write_short if len(shape) == 1 and len(target) <= SHORT else write
+    return write
 
 
 def _leaf_writer(leaf: Leaf, packed: np.ndarray) -> Callable[[Any], None]:

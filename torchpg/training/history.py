@@ -123,9 +123,9 @@ def _settings(agent: Agent) -> dict[str, Any]:
             return value
         return {"name" if k in ("kind", "own") else k: named(v) for k, v in value.items()}
 
-    left_out = ("observation_space", "action_space", "seed")
-    settings = {key: named(value) for key, value in agent.settings.items() if key not in left_out}
-    own = any("own" in value for value in agent.settings.values() if isinstance(value, dict))
+    given, left_out = agent.settings, ("observation_space", "action_space", "seed")
+    settings = {key: named(value) for key, value in given.items() if key not in left_out}
+    own = any("own" in value for value in given.values() if isinstance(value, dict))
     modules = [module for module in (agent.policy, agent.critic) if module is not None]
     sizes = [sum(x.numel() for x in module.parameters()) for module in modules]
     return settings | ({"parameters": sizes} if own else {})
