@@ -46,6 +46,20 @@ def test_without_a_compiler_the_graph_is_replayed_with_one_warning(monkeypatch, 
     torch.testing.assert_close(learned(asked), learned(eager), rtol=1e-4, atol=1e-5)
 
 
+def test_without_a_compiler_softplus_keeps_a_low_threshold(monkeypatch, tmp_path):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setenv("TORCHPG_CACHE", str(tmp_path))
+    state = torch.zeros(1)
+
+    def probe(state, inputs, step, rng):
+        inputs.fill_(0.5)  # Below the threshold, so the self-check sees no difference.
+
+    kernel = Kernel(lambda _, x: torch.nn.Softplus(threshold=1)(x), state, state + 2, probe)
+    assert "not compiled" in build(kernel)
+    kernel.bind()()
+    assert state.tolist() == [2]
+
+
 def test_a_build_that_computes_wrong_numbers_is_never_used(monkeypatch):
     def probe(state, inputs, step, rng):
         inputs.copy_(torch.tensor(rng.normal(size=3)))

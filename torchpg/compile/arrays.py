@@ -121,6 +121,8 @@ OTHERS: dict[Any, Callable[..., Any]] = {
 
 def find(operator: Any, args: Any) -> Callable[..., Any] | None:
     """The entry of `OTHERS` for this call, if it has one that covers these arguments."""
+    if operator is aten.softplus.default and len(args) > 2 and args[2] < 20:
+        return None  # `_softplus` ignores the threshold, which from 20 up changes only rounding.
     if operator is aten.native_layer_norm.default:
         x, shape, *affine = args[:4]
     elif operator is aten.native_layer_norm_backward.default:
