@@ -1,13 +1,12 @@
 """The agent: it owns the state, checks every input, and runs the rule eagerly or compiled."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import Space
-from torch import Tensor, nn
+from torch import nn
 
 from torchpg import checkpoint
 from torchpg.assembly import Recipe, assemble, refusals
@@ -24,9 +23,8 @@ from torchpg.options import check_number
 from torchpg.policies import PolicyOptions
 from torchpg.runtime import ports, readout, transfer
 from torchpg.runtime.engine import Engine
-from torchpg.runtime.greedy import GreedyPolicy
 from torchpg.runtime.ports import LARGEST
-from torchpg.tree import Params, clone, overwrite
+from torchpg.tree import Params, overwrite
 
 FilePath = str | os.PathLike[str]
 
@@ -201,6 +199,7 @@ class Agent:
     @average_reward.setter
     def average_reward(self, value: float) -> None:
         self._state.store[AVERAGE] += value - self.average_reward
+        self._state.average_weight.fill_(1)  # Or the first steps, which are large, would erase it.
 
     @property
     def compiled(self) -> bool:
@@ -208,19 +207,8 @@ class Agent:
         return self.engine.compiled
 
     @property
-    def compile_seconds(self) -> float:
-        return self.engine.compile_seconds
-
-    @property
     def description(self) -> str:
-        recipe = self._recipe
-        critic = recipe.critic if isinstance(recipe.critic, str) else type(recipe.critic).__name__
-        sizes = ", ".join(f"{name} {size:.3g}" for name, size in self.hyperparameters.items())
-        count = sum(x.numel() for x in readout.parameters(self._learner, self._state).values())
-        names = (type(part).__name__ for part in (self.algo, self.optimizer))
-        return "{}, critic {critic}, {} ({sizes}), {count:,} parameters".format(
-            *names, critic=critic, sizes=sizes, count=count
-        )
+        return readout.description(self.engine.parts)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -230,12 +218,7 @@ class Agent:
     @property
     def hyperparameters(self) -> dict[str, float]:
         """The numbers that `set` can change."""
-        names = [
-            "actor_lr",
-            "critic_lr",
-            *sorted(vars(self.algo).keys() & {"entropy", "advantage_lr"}),
-        ]
-        return {name: float(getattr(self.engine.parts.numbers, name)) for name in names}
+        return readout.hyperparameters(self.engine.parts)
 
     def set(self, **numbers: float) -> None:
         """Change step sizes or the entropy bonus. Nothing is compiled again."""
@@ -279,38 +262,16 @@ class Agent:
         self._write(obs)
         return readout.value(self._learner, self._state, self.engine.outcome.observation)
 
-    def tabulate(self, observations: Iterable[Any]) -> tuple[np.ndarray, np.ndarray | None]:
-        """`probabilities` and `value` for each observation."""
-        table, values = zip(
-            *((self.probabilities(x), self.value(x)) for x in observations), strict=True
-        )
-        return np.array(table), None if self.critic is None else np.array(values)
-
-    def greedy_module(self, masked: bool = False) -> tuple[nn.Module, tuple[Tensor, ...]]:
-        """A copy of the policy, normaliser and action mapping, and inputs to export it by."""
-        module = GreedyPolicy(self._learner, self._state.observations, self.action_space, masked)
-        return module.eval(), module.example_inputs()
-
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything that changes, as tensors and plain values."""
         learned = readout.parameters(self._learner, self._state).values()
         if self._alert[0] == DIVERGED or not all(x.isfinite().all() for x in learned):
             raise self._diverged()
-        noise = [self.engine.noise.used, self.engine.aside_noise.used]
-        return {
-            "tensors": clone(self.engine.tensors()),
-            "steps": self.steps,
-            "pending": self._pending,
-            "noise": noise,
-        }
+        return self.engine.state_dict() | {"steps": self.steps, "pending": self._pending}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        checkpoint.restore(self.engine.tensors(), saved["tensors"])
+        self.engine.load_state_dict(saved)
         self.steps, self._pending = saved["steps"], saved["pending"]
-        for noise, used in zip(
-            (self.engine.noise, self.engine.aside_noise), saved["noise"], strict=True
-        ):
-            noise.seek(used)
 
     def save(self, path: FilePath, extra: dict[str, Any] | None = None) -> None:
         """Write one file, atomically. `extra` may hold your own tensors and plain values."""

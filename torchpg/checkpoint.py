@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 FORMAT = 1
@@ -33,10 +34,24 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def _with_python_numbers(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _with_python_numbers(inner) for key, inner in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_with_python_numbers, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
     # Through memory, so that a full disk is an OSError and not a message from torch's zip writer.
     data = io.BytesIO()
-    torch.save({"format": FORMAT, **contents}, data)
+    torch.save({"format": FORMAT, **_with_python_numbers(contents)}, data)
+    data.seek(0)
+    if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(data):
+        raise ValueError(
+            f"{path} was not written, since opening it would run {min(unreadable)}. Keep only "
+            "tensors, numbers and text, in lists and dicts, in `extra` or a callback's state."
+        )
     with replacing(path) as draft:
         draft.write_bytes(data.getbuffer())
 

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from torchpg.compile import Kernel, build, flushing_denormals
 from torchpg.learning import lstd
+from torchpg.learning.critics import LSTDCritic
+from torchpg.learning.objectives import Discounted
 from torchpg.options import check_count, check_number
 from torchpg.runtime import ports
 from torchpg.runtime.ports import LARGEST
@@ -31,9 +33,9 @@ class LSTD:
     def __init__(
         self,
         num_features: int,
-        gamma: float | None = 0.99,
+        gamma: float | None = Discounted.gamma,
         lam: float = 0.0,
-        epsilon: float = 1.0,
+        epsilon: float = LSTDCritic.epsilon,
         forgetting: float = 1.0,
         compile: bool = True,
     ) -> None:

@@ -29,3 +29,10 @@ def check_count(name: str, value: Any, low: int = 1) -> None:
     """Refuse a `value` that is not None or a whole number of at least `low`."""
     if value is not None and (not isinstance(value, Integral) or int(value) < low):
         raise ValueError(f"{name} is {value!r}, but it must be a whole number, at least {low}.")
+
+
+def whole(key: str, value: Any, least: int = 1) -> Any:
+    """`value` as an int, if it is set."""
+    if value is not None and not (value >= least and value % 1 == 0):
+        raise ValueError(f"{key} must be a whole number, {least} or more, not {value}.")
+    return None if value is None else int(value)

@@ -148,7 +148,8 @@ class Rollout:
         signals = torch.stack([reward, terminated, truncated, torch.zeros_like(reward)]).double()
         seen = self._pack(after)
         state = learner.learn(world.agent, supplies.numbers, choice, Outcome(seen, mask, signals))
-        sound = (reward.abs() < LARGEST) & self._is_member(seen)
+        # What a task makes of a diverged agent's action is no fault of the task's.
+        sound = (reward.abs() < LARGEST) & self._is_member(seen) | (choice.alert != 0)
 
         ended = terminated | truncated
         return World(

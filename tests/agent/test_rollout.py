@@ -128,3 +128,13 @@ def test_a_tasks_bad_output_is_blamed_on_it_at_its_own_step(task):
     agent = torchpg.Agent(*spaces, model=torchpg.Linear(), algo=torchpg.Prediction())
     with pytest.raises(TrainingError, match=r"step 10: the environment's output.*The task's"):
         torchpg.train(TensorEnv(task), agent, steps=40)
+
+
+def test_a_diverged_agents_action_is_not_blamed_on_the_task():
+    env = gym.make("torchpg/SwingUp-v0")
+    agent = torchpg.Agent(env.observation_space, env.action_space, model=torchpg.MLP([4]))
+    env.reset(seed=0)
+    rollout = Rollout.create(agent, env)
+    next(agent.policy.parameters()).data.fill_(np.nan)
+    with pytest.raises(torchpg.DivergenceError):
+        rollout.run(10)

@@ -106,7 +106,8 @@ def test_the_average_reward_critic_finds_the_gain_and_the_differential_values():
         observation, reward, *_ = env.step(agent.act(observation))
         agent.update(reward, observation)
     mdp = exact.FiniteMDP.from_env(env)
-    table, values = map(torch.tensor, agent.tabulate(mdp.observations))
+    table = torch.tensor(np.array([agent.probabilities(x) for x in mdp.observations]))
+    values = torch.tensor([agent.value(x) for x in mdp.observations], dtype=torch.float64)
     assert agent.average_reward == pytest.approx(1.698242, abs=0.04)
     assert exact.value_error(mdp, table, values, None) < 0.25
 

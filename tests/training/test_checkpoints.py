@@ -3,6 +3,7 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -102,3 +103,11 @@ def test_names_that_differ_only_in_unsafe_characters_stay_apart():
     names = {folder.safe_name(text) for text in texts}
     assert len(names) == len(texts)
     assert all(len(name) < 255 and not set(" =/") & set(name) for name in names)
+
+
+def test_what_could_not_be_opened_again_never_replaces_a_checkpoint(pair, tmp_path):
+    path, agent = tmp_path / "agent.pt", pair()[1]
+    agent.save(path, extra={"scores": [np.mean([1.0, 2.0])]})
+    with pytest.raises(ValueError, match=r"was not written.*numpy"):
+        agent.save(path, extra={"scores": np.ones(2)})
+    assert torch.load(path, weights_only=True)["extra"] == {"scores": [1.5]}

@@ -158,3 +158,15 @@ def test_training_from_python_loads_neither_hydra_nor_the_plotting_libraries():
     code = "import sys, torchpg; torchpg.train; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"hydra", "matplotlib", "scipy", "joblib", "onnx"} & set(loaded)
+
+
+def test_on_a_continuing_task_a_target_is_the_reward_per_step(pair):
+    history = train(*pair(env=Boiler()), steps=100, log_every=10, callbacks=[StopAtReward(15)])
+    assert history.summary["steps"] == 40
+
+
+def test_a_target_that_the_task_cannot_measure_is_refused_before_a_step(pair):
+    env, agent = pair()
+    with pytest.raises(ValueError, match="only for a finite MDP"):
+        train(env, agent, steps=200, callbacks=[StopAtReward(1, "true_objective")])
+    assert agent.steps == 0

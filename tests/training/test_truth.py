@@ -88,3 +88,14 @@ def test_the_figure_of_states_has_the_learned_and_the_optimal_policy(pair, tmp_p
     policy = draw_states(task).axes[0]
     assert policy.lines[0].get_ydata().tolist() == [0.5] * 6
     assert [segment[0, 1] for segment in policy.collections[0].get_segments()] == [1] * 6
+
+
+def test_a_centred_critic_is_judged_with_the_average_reward_put_back(pair):
+    """v is 0 throughout and R̄ is 0.3, so it claims 0.3/(1 − γ) = 30 for every state."""
+    objective = torchpg.Discounted(0.99, centering=True, rate=0.0)
+    options = {"objective": objective, "optimizer": torchpg.SGD(0.0, 0.0), "normalize": False}
+    env, agent = pair("torchpg/TwoLoops-v0", **options)
+    agent.average_reward = 0.3
+    history = train(env, agent, steps=5)
+    assert history.states["value"] == pytest.approx(30)
+    assert history.summary["value_error"] < 1

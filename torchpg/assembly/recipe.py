@@ -1,12 +1,12 @@
 """The choices that define an agent, and their form as plain values for a checkpoint."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from torchpg.features import RBF, Fourier, Polynomial, Tiles
+from torchpg.features import RBF, Features, Fourier, Polynomial, Tiles
 from torchpg.learning import algorithms, objectives, step_rules
 from torchpg.learning.critics import LSTDCritic
 from torchpg.networks import MLP, Conv, Linear
@@ -41,7 +41,11 @@ class Recipe:
 
     def to_plain(self) -> dict[str, Any]:
         """Plain values only. A user's own part is just named, since a checkpoint holds no code."""
-        return {field.name: _encode(getattr(self, field.name)) for field in fields(self)}
+        return _options(self)
+
+
+def _options(part: Any) -> dict[str, Any]:
+    return {field.name: _encode(getattr(part, field.name)) for field in fields(part) if field.init}
 
 
 def from_plain(plain: dict[str, Any], **own: Any) -> dict[str, Any]:
@@ -90,12 +94,14 @@ def _encode(value: Any) -> Any:
     if isinstance(value, Space):
         return _encode_space(value)
     if type(value) in BUILT_IN.values():
-        options = {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
-        return {"kind": type(value).__name__, **options}
+        return {"kind": type(value).__name__, **_options(value)}
     if value is None or isinstance(value, str):
         return value
     if callable(value) or np.asarray(value).dtype == object:
-        return {"own": getattr(value, "__name__", type(value).__name__)}
+        own = {"own": getattr(value, "__name__", type(value).__name__)}
+        if isinstance(value, step_rules.StepRule | Features) and is_dataclass(value):
+            return own | {"options": _options(value)}
+        return own
     return np.asarray(value).tolist()
 
 

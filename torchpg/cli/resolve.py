@@ -10,8 +10,10 @@ import torchpg
 from torchpg.cli import options
 from torchpg.cli.assemble import SCHEDULED, make_env
 from torchpg.cli.messages import nearest
-from torchpg.cli.schema import DEFAULT_STEPS, TrainConfig, whole
+from torchpg.cli.schema import DEFAULT_STEPS, TrainConfig
+from torchpg.options import whole
 from torchpg.training import folder
+from torchpg.training.callbacks import reward_metric
 from torchpg.training.environment import is_continuing
 
 Config = dict[str, Any]
@@ -56,7 +58,7 @@ def resolve(config: Config) -> Config:
         if schedule["steps"] is None:
             raise ValueError("A schedule runs over steps. Set schedule.steps beside episodes.")
     if stop["target"] is not None and stop["metric"] is None:
-        stop["metric"] = "reward_per_step" if continuing else "return"
+        stop["metric"] = reward_metric(continuing)
     if stop["metric"] not in (None, "return", "reward_per_step", "true_objective"):
         raise ValueError(
             f"stop.metric={stop['metric']} is not a reward. "

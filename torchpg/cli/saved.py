@@ -10,7 +10,8 @@ from torchpg import training
 from torchpg.cli import options
 from torchpg.cli.assemble import make_env, prepare_process
 from torchpg.cli.messages import nearest
-from torchpg.cli.schema import TrainConfig, whole
+from torchpg.cli.schema import TrainConfig
+from torchpg.options import whole
 from torchpg.training import folder
 from torchpg.training.evaluation import Estimate
 from torchpg.training.exporting import SUFFIXES, onnx_installed

@@ -131,10 +131,3 @@ def register() -> None:
     for group, choices in options.GROUPS.items():
         for name in choices:
             store.store(group=group, name=name, node=options.node(group, name))
-
-
-def whole(key: str, value: Any, least: int = 1) -> Any:
-    """`value` as an int, if it is set."""
-    if value is not None and not (value >= least and value % 1 == 0):
-        raise ValueError(f"{key} must be a whole number, {least} or more, not {value}.")
-    return None if value is None else int(value)

@@ -7,6 +7,16 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from gymnasium.wrappers import TimeLimit
 
+# These only watch the task.
+BYSTANDERS = (
+    gym.wrappers.HumanRendering,
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.RecordEpisodeStatistics,
+    gym.wrappers.RecordVideo,
+    gym.wrappers.RenderCollection,
+)
+
 
 class Continuing(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Makes `env` endless: the end of an episode becomes an ordinary step to the reset state.

@@ -8,16 +8,7 @@ from gymnasium import wrappers
 from gymnasium.spaces import Discrete
 
 from torchpg.envs import Continuing, FiniteTask, TensorEnv
-from torchpg.envs.continuing import name_of, wrappers_of
-
-_BYSTANDERS = (
-    wrappers.HumanRendering,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-)
+from torchpg.envs.continuing import BYSTANDERS, name_of, wrappers_of
 
 
 def read_table(env: gym.Env) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Any]]:
@@ -82,7 +73,7 @@ def _continuing_wrapper(env: gym.Env) -> Continuing | None:
                     f"{name_of(env)} has a TimeLimit inside Continuing, so it restarts by a clock "
                     "that is no part of its state. Remove the limit, or put it outside."
                 )
-        elif kind not in _BYSTANDERS and (
+        elif kind not in BYSTANDERS and (
             kind.step is not gym.Wrapper.step or kind.reset is not gym.Wrapper.reset
         ):
             raise ValueError(

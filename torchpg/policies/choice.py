@@ -27,14 +27,13 @@ class PolicyOptions:
     max_std: Any = None
     initial_probabilities: list[float] | None = None
 
-    def build(self, space: Space, network: nn.Module | None, **gaussian_defaults: Any) -> Policy:
+    def build(self, space: Space, network: nn.Module | None) -> Policy:
         unset = asdict(PolicyOptions())
         given = {key: value for key, value in asdict(self).items() if value is not unset[key]}
         softmax_keys = {"initial_probabilities"}
         kind: Any
         if isinstance(space, spaces.Box):
             kind, unused = GaussianPolicy, given.keys() & softmax_keys
-            given = gaussian_defaults | given
         elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             kind, unused = SoftmaxPolicy, given.keys() - softmax_keys
         elif isinstance(space, spaces.MultiBinary):

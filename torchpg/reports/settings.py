@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import gymnasium as gym
+
 Item = TypeVar("Item")
 Value = str | int | float | None
 Values = dict[str, Value]
@@ -32,7 +34,7 @@ class Settings:
         task: Values = {}
         agent: Values = {}
         choices: set[str] = set()
-        for key, value in config.items():
+        for key, value in (config | _unregistered(config)).items():
             if key in TASK:
                 task |= _flatten(key, value, None)
             elif not any(f"{key}_".startswith(f"{name}_") for name in BOOKKEEPING):
@@ -42,6 +44,19 @@ class Settings:
     def chosen(self, nested: bool) -> Hashable:
         """The choice of parts, with or without their own parts, such as `critic.features`."""
         return identity({key: self.agent[key] for key in self.choices if nested or "." not in key})
+
+
+def _unregistered(config: dict[str, Any]) -> dict[str, Any]:
+    """The task's arguments and time limit, less those that its registration gives anyway."""
+    spec = gym.registry.get(str(config.get("env")))
+    if spec is None:
+        return {}
+    given, limit = config.get("env_kwargs") or {}, config.get("max_episode_steps")
+    usual = limit == spec.max_episode_steps and not config.get("continuing")
+    return {
+        "env_kwargs": {k: v for k, v in given.items() if _plain(v) != _plain(spec.kwargs.get(k))},
+        "max_episode_steps": None if usual else limit,
+    }
 
 
 def _flatten(key: str, value: Any, choices: set[str] | None) -> Values:

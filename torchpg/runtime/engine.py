@@ -1,6 +1,5 @@
 """The tensors of one agent, and the two kernels that work on them."""
 
-import time
 import warnings
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torchpg.assembly import Assembly
+from torchpg.checkpoint import restore
 from torchpg.compile import Kernel, build, flushing_denormals, runs_eagerly
 from torchpg.learning.learner import Learner
 from torchpg.learning.state import Choice, Numbers, Outcome, State
@@ -61,8 +61,7 @@ class Engine:
 
     def __init__(self, parts: Assembly, compile: bool) -> None:
         self.parts, self.learner, self.state = parts, parts.learner, parts.state
-        self.compiled, self.compile_seconds = False, 0.0
-        self.wanted, self._ready = compile, False
+        self.wanted, self._ready, self.compiled = compile, False, False
         learner, policy = self.learner, self.learner.policy
 
         def draw(rng: np.random.Generator, rows: int) -> np.ndarray:
@@ -97,6 +96,14 @@ class Engine:
         parts = {"state": self.state, "pending": self.choice, "numbers": self.parts.numbers}
         return leaves(parts | {"marks": self.marks})
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"tensors": clone(self.tensors()), "noise": [self.noise.used, self.aside_noise.used]}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        restore(self.tensors(), saved["tensors"])
+        for noise, used in zip((self.noise, self.aside_noise), saved["noise"], strict=True):
+            noise.seek(used)
+
     def _blank_choice(self) -> Choice:
         """Zeros of the right shapes, found without calling the user's network."""
         policy = self.learner.policy
@@ -117,7 +124,7 @@ class Engine:
     def warmup(self) -> None:
         if self._ready:
             return
-        started, learner = time.perf_counter(), self.learner
+        learner = self.learner
         act = Kernel(
             lambda _, request: _act(learner, request), self.choice, self._request, self._probe_act
         )
@@ -137,7 +144,6 @@ class Engine:
         self.act_aside = act.bind(self.aside, self._aside_request)
         self.learn = flushing_denormals(learn.bind())
         self._ready, self.compiled = True, learn.native
-        self.compile_seconds = time.perf_counter() - started
         if problem:
             warnings.warn(problem, stacklevel=3)
 

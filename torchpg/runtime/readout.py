@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchpg.assembly import Assembly
 from torchpg.learning.critics import ActionValues, LeastSquares
 from torchpg.learning.learner import AVERAGE, Learner
 from torchpg.learning.normalizers import reward_scale
@@ -53,6 +54,23 @@ def parameters(learner: Learner, state: State) -> Params:
         for _, t, _ in _learners(learner, state)
         for k, x in t.network.parameters(state.store).items()
     }
+
+
+def hyperparameters(parts: Assembly) -> dict[str, float]:
+    offered = vars(parts.recipe.algo).keys() & {"entropy", "advantage_lr"}
+    names = ["actor_lr", "critic_lr", *sorted(offered)]
+    return {name: float(getattr(parts.numbers, name)) for name in names}
+
+
+def description(parts: Assembly) -> str:
+    recipe = parts.recipe
+    algo, critic, rule = (
+        part if isinstance(part, str) else type(part).__name__
+        for part in (recipe.algo, recipe.critic, recipe.optimizer)
+    )
+    sizes = ", ".join(f"{name} {size:.3g}" for name, size in hyperparameters(parts).items())
+    count = sum(x.numel() for x in parameters(parts.learner, parts.state).values())
+    return f"{algo}, critic {critic}, {rule} ({sizes}), {count:,} parameters"
 
 
 def marked(learner: Learner, state: State) -> Params:

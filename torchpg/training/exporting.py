@@ -9,6 +9,7 @@ import torch
 
 from torchpg.agent import Agent
 from torchpg.checkpoint import replacing
+from torchpg.runtime.greedy import GreedyPolicy
 
 SUFFIXES = (".pt2", ".onnx")
 
@@ -28,7 +29,9 @@ def export(agent: Agent, path: str | Path, *, masked: bool = False) -> Path:
         raise ValueError(f"{path} names no format. End it in {' or '.join(SUFFIXES)}.")
     if path.suffix == ".onnx" and not onnx_installed():
         raise ValueError("ONNX is not installed. Run: pip install 'torchpg[onnx]'")
-    module, inputs = agent.greedy_module(masked=masked)
+    engine = agent.engine
+    module = GreedyPolicy(engine.learner, engine.state.observations, agent.action_space, masked)
+    inputs = module.example_inputs()
     try:
         program = torch.export.export(module.eval(), inputs)
     except Exception as error:
@@ -36,7 +39,6 @@ def export(agent: Agent, path: str | Path, *, masked: bool = False) -> Path:
         raise ValueError(
             f"The policy cannot be exported, since torch.export cannot trace it: {reason}"
         ) from error
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         if path.suffix == ".pt2":
             with temporary.open("wb") as file:

@@ -83,7 +83,11 @@ def read_config(run: Path) -> dict[str, Any]:
 def claim(run: Path, config: Mapping[str, Any], may_change: Sequence[str]) -> None:
     """Write the configuration, unless the folder holds a different run."""
     if (run / CONFIG).exists():
-        old, new = flatten(read_config(run)), flatten(config)
+        recorded = read_config(run)
+        if ("agent" in recorded) != ("agent" in config):
+            maker = "torchpg.train" if "agent" in recorded else "the command line"
+            raise ValueError(f"{run} holds a different run, made by {maker}. Choose another out.")
+        old, new = flatten(recorded), flatten(config)
         changes = [
             f"{key} is {old.get(key)} there and {new.get(key)} here"
             for key in old | new
@@ -101,9 +105,11 @@ def claim(run: Path, config: Mapping[str, Any], may_change: Sequence[str]) -> No
 
 def _counts(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     """An option that only one side has comes from another version, unless it is the user's own."""
-    parent = key.rpartition(".")[0]
-    own = key.startswith("env_kwargs.") or f"{parent}._target_" in {**old, **new}
-    return own or (key in old and key in new)
+    parent, keys = key.rpartition(".")[0], {*old, *new}
+    own = key.startswith("env_kwargs.") or f"{parent}._target_" in keys
+    # Where one side has a word and the other a mapping, such as `td` and LSTD's options.
+    reshaped = any(other.startswith(f"{key}.") for other in keys)
+    return own or reshaped or (key in old and key in new)
 
 
 def seed_folder(run: Path, seed: int) -> Path:

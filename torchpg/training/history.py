@@ -13,14 +13,11 @@ import gymnasium as gym
 import numpy as np
 
 from torchpg.agent import Agent
-from torchpg.envs import Continuing
-from torchpg.envs.continuing import name_of, wrappers_of
-from torchpg.training import folder
+from torchpg.training import folder, identity
 from torchpg.training.callbacks import Callback
-from torchpg.training.environment import is_continuing
-from torchpg.training.evaluation import PeriodicEvaluation
 from torchpg.training.logbook import TABLES, read_table
 from torchpg.training.loop import CHECKPOINT_SECONDS, Trainer, TrainingError
+from torchpg.training.periodic import PeriodicEvaluation
 from torchpg.training.progress import Display
 from torchpg.training.schedules import Schedule
 from torchpg.training.seeds import record_failure, train_seed
@@ -68,8 +65,9 @@ def train(
         )
     seed = agent.seed if seed is None else seed
     config = {
-        **_task(env),
-        "agent": _settings(agent),
+        **identity.of_task(env),
+        "agent": identity.of_agent(agent),
+        "schedules": identity.plain(sorted((schedules or {}).items())),
         "action_mask": action_mask,
         "seed": seed,
         "steps": steps and int(steps),
@@ -95,7 +93,10 @@ def train(
     with ExitStack() as stack:
         run = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         stack.enter_context(folder.locked(run))
-        folder.claim(run, {**config, **trainer.initial}, may_change=("steps", "episodes"))
+        recorded = folder.read_config(run) if (run / folder.CONFIG).exists() else {}
+        unknown = {key: config["env_kwargs"][key] for key in identity.omitted(env, recorded)}
+        may_change = ["steps", "episodes", *folder.flatten(unknown, "env_kwargs.")]
+        folder.claim(run, {**config, **trainer.initial}, may_change)
         # The environment is about to be reset, and no credit may cross that gap.
         agent.interrupt()
         try:
@@ -113,37 +114,3 @@ def train(
             name: read_table(folder.seed_folder(run, seed) / f"{name}.csv") for name in TABLES
         }
     return History(tables.pop("metrics"), **tables, summary=result)
-
-
-def _settings(agent: Agent) -> dict[str, Any]:
-    """What tells one agent from another, with each part under its `name`, as Hydra's are."""
-
-    def named(value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        return {"name" if k in ("kind", "own") else k: named(v) for k, v in value.items()}
-
-    given, left_out = agent.settings, ("observation_space", "action_space", "seed")
-    settings = {key: named(value) for key, value in given.items() if key not in left_out}
-    own = any("own" in value for value in given.values() if isinstance(value, dict))
-    modules = [module for module in (agent.policy, agent.critic) if module is not None]
-    sizes = [sum(x.numel() for x in module.parameters()) for module in modules]
-    return settings | ({"parameters": sizes} if own else {})
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) is list:
-        return all(map(_is_plain, value))
-    return value is None or type(value) in (bool, int, float, str)
-
-
-def _task(env: gym.Env) -> dict[str, Any]:
-    rewards = [w.termination_reward for w in wrappers_of(env) if isinstance(w, Continuing)]
-    given = env.spec.kwargs if env.spec else {}
-    return {
-        "env": name_of(env),
-        "env_kwargs": {k: v for k, v in given.items() if k != "render_mode" and _is_plain(v)},
-        "max_episode_steps": env.spec and env.spec.max_episode_steps,
-        "continuing": is_continuing(env),
-        "termination_reward": None if not rewards or rewards[0] is None else float(rewards[0]),
-    }

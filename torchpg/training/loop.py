@@ -12,11 +12,12 @@ import gymnasium as gym
 
 from torchpg.agent import Agent
 from torchpg.checkpoint import CheckpointError, read
+from torchpg.options import whole
 from torchpg.rollout import Rollout
-from torchpg.training.callbacks import Callback
+from torchpg.training.callbacks import Callback, StopAtReward, reward_metric
 from torchpg.training.environment import is_continuing
-from torchpg.training.evaluation import PeriodicEvaluation
 from torchpg.training.logbook import Logbook
+from torchpg.training.periodic import PeriodicEvaluation
 from torchpg.training.schedules import SCHEDULE_EVERY, Schedule
 from torchpg.training.signals import HeldSignals
 from torchpg.training.stream import KernelStream, StepError, Stream
@@ -58,11 +59,7 @@ class Trainer:
         if self.steps is None and self.episodes is None:
             raise ValueError("Training needs a budget. Set steps or episodes.")
         for name in ("steps", "episodes", "log_every"):
-            value = getattr(self, name)
-            if value is not None:
-                if not (value >= 1 and value % 1 == 0):
-                    raise ValueError(f"{name} must be a whole number, 1 or more, not {value}.")
-                setattr(self, name, int(value))
+            setattr(self, name, whole(name, getattr(self, name)))
         if not (self.checkpoint_seconds or 0) >= 0:
             raise ValueError(f"checkpoint_seconds cannot be {self.checkpoint_seconds}.")
         continuing = is_continuing(self.env)
@@ -83,6 +80,13 @@ class Trainer:
             if not self.initial.get(name):
                 usable = ", ".join(key for key, value in self.initial.items() if value)
                 raise ValueError(f"This agent has no {name} to schedule. It has {usable}.")
+        for stop in (call for call in self.callbacks if isinstance(call, StopAtReward)):
+            stop.metric = stop.metric or reward_metric(continuing)
+            if stop.metric == "true_objective" and self.truth is None:
+                raise ValueError(
+                    "true_objective is known only for a finite MDP, with log_exact=true and no "
+                    "action mask. Stop on return or reward_per_step."
+                )
         if self.log_gradient:
             check_gradient_logging(self.truth, self.agent)
         self.tally = Tally()

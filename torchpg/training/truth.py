@@ -45,9 +45,16 @@ class Truth:
         return self.measure() if due else dict.fromkeys(NAMES)
 
     def _learned(self) -> tuple[np.ndarray, np.ndarray | None]:
-        policy, values = self.agent.tabulate(self.mdp.observations)
+        agent, observations = self.agent, self.mdp.observations
+        policy = np.array([agent.probabilities(x) for x in observations])
         # Only what float32 rounding took away: the solver insists on rows that sum to 1.
-        return policy / policy.sum(-1, keepdims=True, dtype="float64"), values
+        policy = policy / policy.sum(-1, keepdims=True, dtype="float64")
+        if agent.critic is None:
+            return policy, None
+        values = np.array([agent.value(x) for x in observations])
+        if self.gamma is not None and self.gamma < 1:  # What centering took out, if it is on.
+            values = values + agent.average_reward / (1 - self.gamma)
+        return policy, values
 
     def measure(self) -> Row:
         policy, values = self._learned()
