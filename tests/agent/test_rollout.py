@@ -132,9 +132,17 @@ def test_a_tasks_bad_output_is_blamed_on_it_at_its_own_step(task):
 
 def test_a_diverged_agents_action_is_not_blamed_on_the_task():
     env = gym.make("torchpg/SwingUp-v0")
-    agent = torchpg.Agent(env.observation_space, env.action_space, model=torchpg.MLP([4]))
+    agent = torchpg.Agent(env.observation_space, env.action_space, objective=torchpg.Average())
     env.reset(seed=0)
     rollout = Rollout.create(agent, env)
     next(agent.policy.parameters()).data.fill_(np.nan)
     with pytest.raises(torchpg.DivergenceError):
         rollout.run(10)
+
+
+def test_the_default_network_swings_up_and_balances():
+    """Swinging past the top earns about 0.3 a step, and balancing earns 1."""
+    env = gym.make("torchpg/SwingUp-v0")
+    agent = torchpg.Agent(env.observation_space, env.action_space, objective=torchpg.Average())
+    history = torchpg.train(env, agent, steps=350_000)
+    assert history.windows["reward_per_step"].max() > 0.99

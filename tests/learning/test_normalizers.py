@@ -81,3 +81,13 @@ def test_the_default_linear_critic_outlasts_a_run_of_outliers():
         agent.act(here)
         agent.update(rng.normal(), there)
     assert abs(agent.value(wild[0])) < 100  # The rewards have mean 0, and values a spread of 7.
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_an_average_reward_that_is_set_before_the_first_step_is_kept(normalize):
+    options = {"model": torchpg.Linear(), "objective": torchpg.Average(0.01), "compile": False}
+    agent = torchpg.Agent(Discrete(2), Discrete(2), normalize=normalize, **options)
+    agent.average_reward = 5
+    agent.act(0)
+    agent.update(1.0, 1)
+    assert agent.average_reward == pytest.approx(5 + 0.01 * (1 - 5))

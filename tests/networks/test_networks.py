@@ -12,11 +12,18 @@ def test_sparse_weights_leave_no_unit_without_an_input(inputs):
     network = torchpg.MLP()(inputs, 2)
     layers = [network[i] for i in (0, 3, 6)]
     for layer, size in zip(layers, (inputs, 128, 128), strict=True):
-        responses = layer(torch.eye(size))
-        assert responses.any(0).all() and responses.abs().max() <= size**-0.5
-        assert not layer.bias.any()
+        responses = layer(torch.eye(size)) - layer.bias
+        assert responses.any(0).all() and responses.abs().max() <= 1.0001 * size**-0.5
     density = torch.cat([layer.weight.flatten() for layer in layers]).ne(0).float().mean()
     assert 0.04 < density < 0.065
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_a_new_network_tells_an_input_from_its_double(inputs):
+    """LayerNorm(W·x) alone would not, and a pendulum's energy is such a radius."""
+    torch.manual_seed(0)
+    hidden, x = torchpg.MLP()(inputs, 1)[:3], torch.ones(1, inputs)
+    assert (hidden(x) - hidden(2 * x)).norm() > 0.1 * hidden(x).norm()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Where a new policy's actions fall."""
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -20,7 +19,7 @@ def first_actions(space, count=1500, **options):
 
 def test_a_wide_range_is_explored_as_the_unit_one_is():
     unit = first_actions(Box(-1, 1, (1,), np.float64), 200)
-    assert unit.min() == -1 and unit.max() == 1
+    assert unit.min() < -0.8 and unit.max() > 0.8
     np.testing.assert_allclose(first_actions(RANGE, 200), 500 + 500 * unit)
 
 
@@ -40,6 +39,12 @@ def test_the_deviation_never_exceeds_its_cap_and_can_always_come_back_down(scale
         std = policy.statistics(output)["std"]
         std.backward()
         assert 0 < std <= 20.0001 and output.grad[1] != 0
+
+
+def test_the_default_network_starts_in_the_middle_at_two_fifths_of_the_radius():
+    actions = first_actions(RANGE)
+    assert actions.mean() == pytest.approx(500, abs=20)
+    assert actions.std() == pytest.approx(0.4 * 500, rel=0.08)
 
 
 def test_initial_probabilities_set_a_softmax_policys_start():
@@ -65,21 +70,9 @@ def test_impossible_options_are_named(space, options, message):
         first_actions(space, **options)
 
 
-def test_a_mean_that_is_pinned_to_a_bound_gets_a_burst_of_exploration():
-    """The reward is the action, so without the burst σ would only fall."""
-    env = gym.make("torchpg/Pendulum-v0")
-    agent = torchpg.Agent(env.observation_space, env.action_space, objective=torchpg.Average())
-    observation, deviations = np.zeros(3, np.float32), []
-    for _ in range(60):
-        for _ in range(250):
-            agent.update(float(agent.act(observation)[0]), observation)
-        deviations.append(agent.pop_metrics()["std"] / 2)
-    assert max(deviations[8:24]) > 1.4 and max(deviations[2:8] + deviations[-4:]) < 0.7
-
-
 def test_the_bonus_pulls_a_mean_back_only_from_beyond_the_bounds():
     policy = torchpg.GaussianPolicy()
     policy.bind(Box(-1, 1, (2,)))
     output = torch.tensor([0.9, 1.5, 0.0, 0.0], requires_grad=True)
     policy.exploration(output).backward()
-    assert output.grad.tolist() == pytest.approx([0, -10 * 2 * 0.5 / 2, 1, 1])
+    assert output.grad.tolist() == pytest.approx([0, -2 * 0.5 / 2, 1, 1])

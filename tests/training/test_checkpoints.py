@@ -1,8 +1,10 @@
 import errno
 import os
+import shutil
 import signal
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -111,3 +113,16 @@ def test_what_could_not_be_opened_again_never_replaces_a_checkpoint(pair, tmp_pa
     with pytest.raises(ValueError, match=r"was not written.*numpy"):
         agent.save(path, extra={"scores": np.ones(2)})
     assert torch.load(path, weights_only=True)["extra"] == {"scores": [1.5]}
+
+
+def test_a_gaussian_agent_of_the_first_release_acts_as_it_did_and_goes_on(tmp_path):
+    """The actions are those that 0.1.0 gave for this checkpoint, when σ started elsewhere."""
+    run = shutil.copytree(Path(__file__).parents[1] / "fixtures/python_format_1", tmp_path / "run")
+    agent = torchpg.load(run / "seed_0/checkpoint.pt", compile=False)
+    actions = [agent.act(np.float32([0.6, 0.8, -1]), learn=False)[0] for _ in range(2)]
+    assert actions == pytest.approx([-1.2531133, -0.72123814], abs=1e-5)
+    env = gym.make("torchpg/Pendulum-v0")
+    old = {"objective": torchpg.Average(0.001), "optimizer": torchpg.Bounded(actor_lr=0.00014)}
+    spaces = env.observation_space, env.action_space
+    agent = torchpg.Agent(*spaces, model=torchpg.MLP([4]), compile=False, **old)
+    assert train(env, agent, steps=40, out=run).summary["steps"] == agent.steps == 40

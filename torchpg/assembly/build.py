@@ -130,10 +130,7 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
             raise ValueError(f"algo.{option} depends on σ, so it needs a Gaussian policy.")
     if isinstance(algo, Natural):
         return NaturalDirection(variance_scaled=algo.variance_scaled)
-    bonus = "entropy" in vars(algo)
-    return Direction(
-        bonus, bonus and gaussian and recipe.normalize, algo.variance_scaled, algo.paced
-    )
+    return Direction("entropy" in vars(algo), algo.variance_scaled, algo.paced)
 
 
 def _traces(recipe: Recipe, network: Any, direction: Direction) -> Traces | None:

@@ -61,8 +61,7 @@ def step_sizes(recipe: Recipe, rule: StepRule, feature_norm: float | None) -> tu
         actor, critic = 1e-2 / feature_norm, 3e-2 / feature_norm
     elif isinstance(rule, Bounded) and recipe.algo.paced and isinstance(space, Box):
         # Each entry of the action has a smaller part in δ, so less of a bounded step is signal.
-        growth = min(max(space.low.size, 1) ** 0.5, 3)
-        actor, critic = 1.4e-4 * growth, 2e-4 * growth
+        actor = critic = 2e-4 * min(max(space.low.size, 1) ** 0.5, 3)
     elif isinstance(rule, Bounded):
         actor, critic = 1e-4, 2e-4 if isinstance(space, Box) else 3e-4
     else:
@@ -83,6 +82,9 @@ def with_defaults(recipe: Recipe, feature_norm: float | None, gaussian: bool) ->
         advantage_lr=0.01 / feature_norm if feature_norm else 1e-3,
         damping=0.0 if linear else 3.0,
     )
-    recipe = replace(recipe, algo=algo)
+    # What R̄ lags by, a network adds to all its values, and they drift until their shape is lost.
+    quick = recipe.objective.centering and not linear
+    objective = filled(recipe.objective, rate=1e-2 if quick else 1e-3)
+    recipe = replace(recipe, algo=algo, objective=objective)
     actor_lr, critic_lr = step_sizes(recipe, rule, feature_norm)
     return replace(recipe, optimizer=filled(rule, actor_lr=actor_lr, critic_lr=critic_lr))

@@ -11,15 +11,16 @@ from torch import Tensor, nn
 from torchpg.assembly.recipe import Recipe, filled
 from torchpg.features import Features, Polynomial, SparseMap
 from torchpg.features.spaces import Flatten
-from torchpg.learning.algorithms import Prediction
+from torchpg.learning.algorithms import ActorCritic, Prediction
 from torchpg.learning.functional import Network, TableNetwork
 from torchpg.networks import MLP, Conv, Linear, MeanAndScale, StateActionLinear
 from torchpg.networks.initialization import zero_, zero_output_
 from torchpg.networks.linear import FeatureLinear, Table
 from torchpg.networks.trial import try_module
-from torchpg.policies import Policy, PolicyOptions
+from torchpg.policies import GaussianPolicy, Policy, PolicyOptions
 from torchpg.tree import Params
 
+FIRST_STD = 0.4  # Wilder first actions more often settle on a poor gait.
 MOST_PRODUCTS = 256  # LSTD's default basis is quadratic only while its matrix stays small.
 
 
@@ -64,11 +65,17 @@ class Modules:
         else:
             own = given if isinstance(given, nn.Module) else None
             options = PolicyOptions() if own is not None else given
+            network = own is None and isinstance(recipe.model, MLP | Conv)
             if isinstance(space, Box):
-                network = own is None and isinstance(recipe.model, MLP | Conv)
                 scale = "softplus" if network else "exp"
                 options = filled(options, scale=scale, rescale=bool(network or recipe.normalize))
             policy, given = options.build(space, own), given if own is not None else options
+            if (
+                isinstance(policy, GaussianPolicy)
+                and network
+                and isinstance(recipe.algo, ActorCritic)
+            ):
+                policy.usual_std, policy.starts_at_zero = FIRST_STD, True
         outputs = policy.bind(space)
         uniform = policy.network is None and isinstance(recipe.algo, Prediction)
         if policy.network is None:

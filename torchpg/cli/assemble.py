@@ -47,13 +47,13 @@ def _wrap(wrapper: Any, env: gym.Env) -> gym.Env:
 
 
 def make_agent(config: Config, env: gym.Env, seed: int) -> torchpg.Agent:
-    rate = {} if config["average_rate"] is None else {"rate": config["average_rate"]}
+    rate = config["average_rate"]
     return torchpg.Agent(
         env.observation_space,
         env.action_space,
-        objective=torchpg.Average(**rate)
+        objective=torchpg.Average(rate)
         if config["objective"] == "average"
-        else torchpg.Discounted(gamma=config["gamma"], centering=config["centering"], **rate),
+        else torchpg.Discounted(config["gamma"], config["centering"], rate),
         normalize=config["normalize"],
         seed=seed,
         compile=config["compile"],

@@ -6,15 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from torchpg.learning.normalizers import zero
 from torchpg.learning.state import Numbers
 from torchpg.learning.step_rules import Signal
 from torchpg.tree import Params
 
-QUIET_ERROR, MOST_BOOST = 0.1, 100
-FULL_PACE_STD, SLOWEST_PACE = 0.69, 0.1  # A network's σ starts near softplus(0).
-PATIENCE, BURST, BURST_EVERY = 2_000, 2_500, 30_000  # Steps.
-BURST_BOOST, BURST_STD = 1_000, 1.5
+FULL_PACE_STD, SLOWEST_PACE = 0.69, 0.1
 
 
 class Evidence(NamedTuple):
@@ -24,8 +20,6 @@ class Evidence(NamedTuple):
     td_error: Tensor
     action_values: Tensor | None
     entropy_weight: Tensor
-    memory: Params
-    """The direction's own state."""
 
 
 @dataclass
@@ -33,10 +27,6 @@ class Direction:
     """Actor-critic: the gradient is the score ψ, and the update is δ·z.
 
     With `bonus` the gradient is ∇[log π + τ·sign(δ)·H], so that δ·z always raises the entropy.
-    That push is τ·|δ|, which cannot get a Gaussian policy out of a rut. A `persistent` bonus is
-    boosted in two kinds. Where nothing surprises the critic, a small |δ| counts as `QUIET_ERROR`
-    (of scaled rewards, and shared among the action's entries). And once the mean has been pinned
-    to the action's bounds for `PATIENCE` steps, σ is driven up for a `BURST`.
     """
 
     #: Whether the gradient is summed into a trace, and whether the update is then just δ·z.
@@ -44,34 +34,20 @@ class Direction:
     follows_trace = True
 
     bonus: bool = False
-    persistent: bool = False
     variance_scaled: bool = False
     paced: bool = False
 
     def init(self, parameters: Params) -> Params:
-        return {"pinned": zero()} if self.persistent else {}
+        return {}
 
     def objective(self, policy: Any, output: Tensor, evidence: Evidence) -> Tensor:
         objective = policy.log_prob(output, evidence.action)
         if self.bonus:
             weight = evidence.entropy_weight * evidence.td_error.sign()
-            if self.persistent:
-                quiet = QUIET_ERROR / evidence.action.numel()
-                boost = (quiet / evidence.td_error.abs()).clamp(1, MOST_BOOST)
-                due = (evidence.memory["pinned"] - PATIENCE) % BURST_EVERY < BURST
-                narrow = policy.mean_and_std(output.detach())[1].mean() < BURST_STD
-                weight = weight * torch.where(due & narrow, BURST_BOOST, boost)
             objective = objective + weight.to(output.dtype) * policy.exploration(output)
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective
-
-    def watch(self, policy: Any, output: Tensor, memory: Params) -> Params:
-        """Count the steps for which the mean has been pinned, allowing a few exceptions."""
-        if not self.persistent:
-            return memory
-        change = torch.where(policy.is_pinned(output), 1.0, -5.0)
-        return {"pinned": (memory["pinned"] + change).clamp(min=0)}
 
     def pace(self, policy: Any, output: Tensor) -> Tensor | float:
         """The factor on the actor's step size in this state."""

@@ -114,26 +114,23 @@ class Learner:
             critic = self._step(self.critic_traces, critic, trace, signal, store, here, increments)
 
         weight = state.emphasis * credit
-        evidence = Evidence(
-            choice.action, delta, estimate.action_values, numbers.entropy, state.direction
-        )
+        evidence = Evidence(choice.action, delta, estimate.action_values, numbers.entropy)
 
         def objective(output: Tensor) -> tuple[Tensor, Any]:
             output = policy.restrict(output, choice.mask)
             scalar, fixed = direction.objective(policy, output, evidence), output.detach()
-            watched = direction.watch(policy, fixed, state.direction)
-            beside = policy.statistics(fixed), direction.pace(policy, fixed), watched
+            beside = policy.statistics(fixed), direction.pace(policy, fixed)
             return weight.to(scalar.dtype) * scalar, beside
 
         if self.actor_traces and actor:
-            gradient, (metrics, pace, direction_state) = self.actor.gradient(store, here, objective)
+            gradient, (metrics, pace) = self.actor.gradient(store, here, objective)
             kept = state.carry * decay * credit
             trace = self.actor_traces.accumulate(actor.trace, actor.ring, gradient, kept)
             signal = _signal("actor", pace * numbers.actor_lr, delta, trace, gradient, decay)
             signal, direction_state = direction.redirect(direction_state, signal, weight, numbers)
             actor = self._step(self.actor_traces, actor, trace, signal, store, here, increments)
         else:
-            _, (metrics, *_) = self.actor(store, here, objective)
+            _, (metrics, _) = self.actor(store, here, objective)
 
         average_weight = state.average_weight + numbers.average_rate * (1 - state.average_weight)
         if self.centers:
@@ -185,7 +182,8 @@ class Learner:
         recent, moments, origin = state.rewards
         memory = numbers.gamma
         if self.centers:
-            origin = torch.where(moments.samples == 0, reward, origin)
+            unset = (moments.samples == 0) & (state.average_weight == 0)
+            origin = torch.where(unset, reward, origin)
             memory = memory.clamp(max=SCALER_MEMORY)
         recent = memory * recent + (reward - origin - state.store[AVERAGE])
         moments = observe(moments, recent)

@@ -7,8 +7,6 @@ from torch import Tensor
 
 from torchpg.options import check_number
 
-AVERAGE_RATE = 1e-3
-
 
 @dataclass
 class Discounted:
@@ -16,7 +14,7 @@ class Discounted:
 
     gamma: float = 0.99
     centering: bool = False
-    rate: float = AVERAGE_RATE
+    rate: float | None = None
 
     def __post_init__(self) -> None:
         check_number("gamma", self.gamma, high=1)
@@ -27,7 +25,7 @@ class Discounted:
 class Average:
     """r(π), the reward per step. `rate` is α₁, the step size of its estimate R̄."""
 
-    rate: float = AVERAGE_RATE
+    rate: float | None = None
     gamma = 1.0
     centering = True
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torchpg.networks.initialization import sparse_, zero_
 from torchpg.options import check_count
 
-NARROW = 64
+FEW, NARROW = 3, 64  # Inputs.
 
 
 class NarrowLinear(nn.Module):
@@ -59,4 +59,9 @@ class MLP:
         return [*layers, nn.Linear(sizes[-1], outputs)]
 
     def __call__(self, inputs: int, outputs: int) -> nn.Module:
-        return initialize_(nn.Sequential(*self.layers(inputs, outputs)))
+        layers = self.layers(inputs, outputs)
+        network = initialize_(nn.Sequential(*layers))
+        # LayerNorm(W·x) is the same for x and 2x. With few inputs, that hides much of the state.
+        if inputs <= FEW and isinstance(first := layers[0], NarrowLinear):
+            nn.init.uniform_(first.bias, -(inputs**-0.5), inputs**-0.5)
+        return network

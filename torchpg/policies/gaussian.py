@@ -15,7 +15,7 @@ from torchpg.features.base import UNBOUNDED
 from torchpg.policies.base import Policy
 
 MIN_STD, MAX_STD = 1e-6, 1e6
-PENALTY = 10.0
+PENALTY = 1.0
 TANH_REACH = 2.0  # tanh is flat beyond this.
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 Values = float | Sequence[float] | None
@@ -53,6 +53,7 @@ class GaussianPolicy(Policy):
             raise ValueError(f"policy.scale is {scale!r}, but it must be exp or softplus.")
         self.scale, self.squash, self.rescale, self.whole = scale, squash, rescale, False
         self.initial_action, self.initial_std, self.max_std = initial_action, initial_std, max_std
+        self.usual_std = 1.0 if scale == "exp" else math.log(2)  # That of an output of 0.
         self.starts_at_zero = initial_action is not None or initial_std is not None
         self._keep(mean_offset=0.0, scale_offset=0.0, ceiling=self._output_for(MAX_STD), radius=1.0)
 
@@ -101,8 +102,7 @@ class GaussianPolicy(Policy):
             mean = mean.clip(-0.999, 0.999)
             mean, slope = np.arctanh(mean), radius * (1 - mean**2)
         largest = self._option("max_std", space, MAX_STD * radius) / radius
-        usual = 1.0 if self.scale == "exp" else math.log(2)
-        std = self._option("initial_std", space, np.minimum(usual, largest) * slope)
+        std = self._option("initial_std", space, np.minimum(self.usual_std, largest) * slope)
         if (std > largest * radius * (1 + 1e-9)).any():
             raise ValueError(f"policy.initial_std {self.initial_std} exceeds policy.max_std.")
         self._keep(
@@ -166,12 +166,6 @@ class GaussianPolicy(Policy):
         lowest, highest = self.reach.to(mean.dtype)
         excess = mean - mean.clamp(lowest, highest)
         return self.entropy(output) - PENALTY * excess.square().mean()
-
-    def is_pinned(self, output: Tensor) -> Tensor:
-        """Whether every entry of the mean is close to a bound, or beyond it."""
-        mean, std = self.mean_and_std(output)
-        lowest, highest = self.reach.to(mean.dtype)
-        return (torch.minimum(mean - lowest, highest - mean) - std.clamp(max=0.25)).amax() < 0
 
     def output_score(self, output: Tensor, action: Tensor) -> Tensor:
         """(A − μ)/σ² for μ, and ((A − μ)²/σ² − 1)·∂ log σ/∂output for σ."""
