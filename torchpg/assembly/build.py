@@ -58,7 +58,7 @@ def _assemble(recipe: Recipe) -> Assembly:
     actor = modules.network("policy", policy, outputs, acts, "network." if plain else "")
     critic, shown, critic_choice = _critic(modules, outputs)
     recipe = replace(recipe, policy=policy_choice, critic=critic_choice)
-    recipe = with_defaults(recipe, modules.feature_norm, isinstance(policy, GaussianPolicy))
+    recipe = with_defaults(recipe, modules, isinstance(policy, GaussianPolicy))
     algo, direction = recipe.algo, _direction(recipe, policy)
     refusals.check_rule(recipe, direction)
 

@@ -4,22 +4,20 @@ from dataclasses import replace
 
 from gymnasium.spaces import Box
 
+from torchpg.assembly.modules import Modules
 from torchpg.assembly.recipe import Recipe, filled
 from torchpg.features import Features, Tiles
-from torchpg.features.spaces import Flatten
 from torchpg.learning.algorithms import AllActions, Natural, Reinforce
 from torchpg.learning.critics import LSTDCritic
 from torchpg.learning.step_rules import SGD, Bounded, DefaultRule, Intentional, ObGD, StepRule
 
 
-def _linear_sgd(recipe: Recipe, feature_norm: float) -> tuple[float, float]:
+def _linear_sgd(recipe: Recipe, feature_norm: float, measured: bool) -> tuple[float, float]:
     """Divided by ‖φ‖², a step size is the share of the error that one step removes."""
     algo = recipe.algo
     actor, critic = 0.1 / feature_norm, 0.1 / feature_norm
     # Measured values have outliers, with a ‖φ‖² many times the typical one.
-    outliers = Flatten(recipe.observation_space).any_measured and not isinstance(
-        recipe.model, Features
-    )
+    outliers = measured and not isinstance(recipe.model, Features)
     if outliers:
         actor /= 10
     if isinstance(algo, Reinforce):
@@ -48,20 +46,21 @@ def _caution(recipe: Recipe) -> float:
     return 3 if isinstance(recipe.critic, LSTDCritic) else 1
 
 
-def step_sizes(recipe: Recipe, rule: StepRule, feature_norm: float | None) -> tuple[float, float]:
-    """α for the actor and the critic. `feature_norm` is a linear model's typical ‖φ‖²."""
-    space = recipe.action_space
-    if isinstance(rule, Intentional):
-        return 0.05, 0.5
+def step_sizes(recipe: Recipe, rule: StepRule, modules: Modules) -> tuple[float, float]:
+    """α for the actor and the critic."""
+    space, feature_norm = recipe.action_space, modules.feature_norm
+    entries = max(space.low.size, 1) if isinstance(space, Box) else 1
+    if isinstance(rule, Intentional):  # The paper's 0.05, for MuJoCo, collapses a single action.
+        return 0.01 * min(entries, 5), 0.5
     if isinstance(rule, ObGD):
         return 1.0, 1.0
     if feature_norm is not None:
         if not isinstance(rule, Bounded):
-            return _linear_sgd(recipe, feature_norm)
+            return _linear_sgd(recipe, feature_norm, modules.flatten.any_measured)
         actor, critic = 1e-2 / feature_norm, 3e-2 / feature_norm
-    elif isinstance(rule, Bounded) and recipe.algo.paced and isinstance(space, Box):
+    elif isinstance(rule, Bounded) and recipe.algo.paced:
         # Each entry of the action has a smaller part in δ, so less of a bounded step is signal.
-        actor = critic = 2e-4 * min(max(space.low.size, 1) ** 0.5, 3)
+        actor = critic = 2e-4 * min(entries**0.5, 3)
     elif isinstance(rule, Bounded):
         actor, critic = 1e-4, 2e-4 if isinstance(space, Box) else 3e-4
     else:
@@ -69,9 +68,10 @@ def step_sizes(recipe: Recipe, rule: StepRule, feature_norm: float | None) -> tu
     return actor / _caution(recipe), critic
 
 
-def with_defaults(recipe: Recipe, feature_norm: float | None, gaussian: bool) -> Recipe:
+def with_defaults(recipe: Recipe, modules: Modules, gaussian: bool) -> Recipe:
     """`recipe` with its step rule chosen, and no None left in the rule or the algorithm."""
-    rule, linear = recipe.optimizer, feature_norm is not None
+    rule, feature_norm = recipe.optimizer, modules.feature_norm
+    linear = feature_norm is not None
     if isinstance(rule, DefaultRule):
         rule = (SGD if linear else Bounded)(rule.actor_lr, rule.critic_lr)
     algo = filled(
@@ -86,5 +86,5 @@ def with_defaults(recipe: Recipe, feature_norm: float | None, gaussian: bool) ->
     quick = recipe.objective.centering and not linear
     objective = filled(recipe.objective, rate=1e-2 if quick else 1e-3)
     recipe = replace(recipe, algo=algo, objective=objective)
-    actor_lr, critic_lr = step_sizes(recipe, rule, feature_norm)
+    actor_lr, critic_lr = step_sizes(recipe, rule, modules)
     return replace(recipe, optimizer=filled(rule, actor_lr=actor_lr, critic_lr=critic_lr))
