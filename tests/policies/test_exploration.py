@@ -7,6 +7,7 @@ from gymnasium.spaces import Box, Discrete
 
 import torchpg
 from tests.helpers import VECTOR
+from torchpg.learning.directions import Evidence
 
 RANGE = Box(0, 1000, (1,), np.float64)
 
@@ -76,3 +77,14 @@ def test_the_bonus_pulls_a_mean_back_only_from_beyond_the_bounds():
     output = torch.tensor([0.9, 1.5, 0.0, 0.0], requires_grad=True)
     policy.exploration(output).backward()
     assert output.grad.tolist() == pytest.approx([0, -2 * 0.5 / 2, 1, 1])
+
+
+@pytest.mark.parametrize(("share", "slope"), [(0.5, 1), (0.1 / np.e, 1 + 2 * 100)])
+def test_with_no_resets_the_bonus_holds_the_deviation_near_a_tenth_of_its_start(share, slope):
+    """With A = μ, ∂ log π/∂ log σ is −1, and ∂H/∂ log σ is 1 + 200·log(σ₀/10σ) below the floor."""
+    policy = torchpg.PolicyOptions(scale="exp", initial_std=50)
+    agent = torchpg.Agent(VECTOR, RANGE, policy=policy, objective=torchpg.Average(), compile=False)
+    output = torch.tensor([0.0, np.log(share)], requires_grad=True)
+    evidence = Evidence(torch.zeros(1), torch.tensor(1.0), None, torch.tensor(0.01))
+    agent.engine.learner.direction.objective(agent.policy, output, evidence).backward()
+    assert float(output.grad[1]) == pytest.approx(-1 + 0.01 * slope, rel=1e-4)

@@ -130,7 +130,8 @@ def _direction(recipe: Recipe, policy: Policy) -> Direction:
             raise ValueError(f"algo.{option} depends on σ, so it needs a Gaussian policy.")
     if isinstance(algo, Natural):
         return NaturalDirection(variance_scaled=algo.variance_scaled)
-    return Direction("entropy" in vars(algo), algo.variance_scaled, algo.paced)
+    floored = algo.paced and recipe.objective.centering
+    return Direction("entropy" in vars(algo), algo.variance_scaled, algo.paced, floored)
 
 
 def _traces(recipe: Recipe, network: Any, direction: Direction) -> Traces | None:

@@ -11,6 +11,7 @@ from torchpg.learning.step_rules import Signal
 from torchpg.tree import Params
 
 FULL_PACE_STD, SLOWEST_PACE = 0.69, 0.1
+FLOOR_SHARE, FLOOR_STIFFNESS = 0.1, 100
 
 
 class Evidence(NamedTuple):
@@ -27,6 +28,7 @@ class Direction:
     """Actor-critic: the gradient is the score ψ, and the update is δ·z.
 
     With `bonus` the gradient is ∇[log π + τ·sign(δ)·H], so that δ·z always raises the entropy.
+    If `floored`, H also falls steeply once σ is below a tenth of where it started.
     """
 
     #: Whether the gradient is summed into a trace, and whether the update is then just δ·z.
@@ -36,6 +38,7 @@ class Direction:
     bonus: bool = False
     variance_scaled: bool = False
     paced: bool = False
+    floored: bool = False
 
     def init(self, parameters: Params) -> Params:
         return {}
@@ -44,7 +47,12 @@ class Direction:
         objective = policy.log_prob(output, evidence.action)
         if self.bonus:
             weight = evidence.entropy_weight * evidence.td_error.sign()
-            objective = objective + weight.to(output.dtype) * policy.exploration(output)
+            exploration = policy.exploration(output)
+            if self.floored:
+                std, first = (policy.mean_and_std(x)[1] for x in (output, torch.zeros_like(output)))
+                shortfall = (FLOOR_SHARE * first / std).log().clamp(min=0)
+                exploration = exploration - FLOOR_STIFFNESS * shortfall.square().sum()
+            objective = objective + weight.to(output.dtype) * exploration
         if self.variance_scaled:
             objective = objective * policy.mean_and_std(output.detach())[1].square().mean()
         return objective
