@@ -50,8 +50,8 @@ def step_sizes(recipe: Recipe, rule: StepRule, modules: Modules) -> tuple[float,
     """α for the actor and the critic."""
     space, feature_norm = recipe.action_space, modules.feature_norm
     entries = max(space.low.size, 1) if isinstance(space, Box) else 1
-    if isinstance(rule, Intentional):  # The paper's 0.05, for MuJoCo, collapses a single action.
-        return 0.01 * min(entries, 5), 0.5
+    if isinstance(rule, Intentional):  # The paper's 0.05, for MuJoCo, collapses on smaller tasks.
+        return 0.01 * min(entries, 5) if isinstance(space, Box) else 0.002, 0.5
     if isinstance(rule, ObGD):
         return 1.0, 1.0
     if feature_norm is not None:
