@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
 
-from torchpg.envs import Continuing
+from torchpg.envs import Continuing, EndOnTilt
 
 
 class Counter(gym.Env):
@@ -76,3 +76,13 @@ def test_the_spec_makes_the_same_environment_again():
     rewards = run(gym.make(env.spec), 30)[1]
     assert rewards == run(env, 30)[1]
     assert set(rewards) == {1, -9}
+
+
+def test_a_tilt_beyond_the_limit_is_a_fall_and_costs_the_termination_reward():
+    env = Continuing(EndOnTilt(gym.make("Pendulum-v1"), index=2, limit=1.0), -100)
+    env.reset(seed=0)
+    rewards = []
+    for speed in (0.9, -0.9, 1.1, -1.1):
+        env.unwrapped.state = np.array([0.0, speed])  # Upright, so the speed stays as it is.
+        rewards.append(env.step(np.zeros(1, np.float32))[1])
+    assert rewards == pytest.approx([-0.081, -0.081, -100.121, -100.121])
