@@ -11,9 +11,13 @@ def test_sparse_weights_leave_no_unit_without_an_input(inputs):
     torch.manual_seed(0)
     network = torchpg.MLP()(inputs, 2)
     layers = [network[i] for i in (0, 3, 6)]
+    if inputs <= 3:  # Only then is there a bias, and only in the first layer.
+        assert 0 < layers[0].bias.abs().max() <= inputs**-0.5
+        layers[0].bias.data.zero_()
     for layer, size in zip(layers, (inputs, 128, 128), strict=True):
-        responses = layer(torch.eye(size)) - layer.bias
-        assert responses.any(0).all() and responses.abs().max() <= 1.0001 * size**-0.5
+        responses = layer(torch.eye(size))
+        assert responses.any(0).all() and responses.abs().max() <= size**-0.5
+        assert not layer.bias.any()
     density = torch.cat([layer.weight.flatten() for layer in layers]).ne(0).float().mean()
     assert 0.04 < density < 0.065
 

@@ -19,9 +19,9 @@ def first_actions(space, count=1500, **options):
 
 
 def test_a_wide_range_is_explored_as_the_unit_one_is():
-    unit = first_actions(Box(-1, 1, (1,), np.float64), 200)
-    assert unit.min() < -0.8 and unit.max() > 0.8
-    np.testing.assert_allclose(first_actions(RANGE, 200), 500 + 500 * unit)
+    unit = first_actions(Box(-1, 1, (1,), np.float64))
+    assert unit.min() == -1 and unit.max() == 1
+    np.testing.assert_allclose(first_actions(RANGE), 500 + 500 * unit)
 
 
 @pytest.mark.parametrize("options", [{}, {"scale": "exp"}, {"squash": True}])
